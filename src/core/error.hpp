@@ -1,0 +1,42 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace shakedown {
+
+struct Error : std::runtime_error {
+  Error(const std::string& cause, const std::string& fix) : std::runtime_error{cause + ". Fix: " + fix} {}
+};
+
+// Bad flags or input files: exit 2, and nothing ran.
+struct UsageError : Error {
+  using Error::Error;
+};
+
+// A task cannot run here for a reason that is not the hardware's fault. The verdict becomes incomplete.
+struct NotRun : Error {
+  using Error::Error;
+};
+
+// A task has no meaning on this hardware, such as fp8 on an A100. The verdict is unaffected.
+struct NotApplicable : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// A task failed, but most likely because another of its members did.
+struct RemoteError : Error {
+  using Error::Error;
+};
+
+// Checked output was wrong.
+struct WrongData : std::runtime_error {
+  // `parts` ("gpu3") are the possible culprits, likeliest first. None means every part of the task.
+  explicit WrongData(const std::string& evidence, std::vector<std::string> parts = {})
+      : std::runtime_error{evidence}, suspects{std::move(parts)} {}
+  std::vector<std::string> suspects;
+};
+
+}  // namespace shakedown

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/json_text.hpp"
+#include "core/units.hpp"
+
+namespace shakedown {
+
+// The OS's numbers of logical CPUs, ascending.
+using Cpus = std::vector<int>;
+
+struct NumaNode {
+  int id = 0;  // The OS's number.
+  // The job's cores here, each with its hardware threads. Empty for a node of memory only.
+  std::vector<Cpus> cores;
+  Bytes memory = 0;
+  // False without memory, outside the job's cpuset, and for a GPU's own memory.
+  bool holds_host_memory = false;
+  // The other nodes, nearest first.
+  std::vector<int> neighbours;
+  int package = 0;
+
+  Cpus cpus() const;
+};
+
+// Where a process runs and allocates.
+struct Binding {
+  int cpu_numa = 0;
+  int memory_numa = 0;
+  std::vector<Cpus> cores;
+
+  Cpus cpus() const;
+};
+
+struct PciDevice {
+  int index = 0;    // Among the host's devices of its kind, in PCI order.
+  std::string pci;  // "0000:5d:00.0"
+  std::string model;
+  std::optional<int> numa;
+  double link_gb_per_s = 0;          // As read while idle; 0 if unknown.
+  std::vector<std::string> bridges;  // From the root port down.
+};
+
+struct Nic : PciDevice {
+  std::string device;  // The RDMA device or else the interface: "mlx5_0", "eth0". Empty without a driver.
+  bool rdma = false;
+};
+
+// How one GPU reaches another.
+struct PeerLink {
+  int gpu = 0;
+  bool accessible = false;
+  // "nvswitch", "nvlink2" for two direct links, or "pcie". Only like kinds are compared.
+  std::string kind;
+};
+
+struct Gpu : PciDevice {
+  std::string uuid;
+  int rank = 0;                 // Its owner.
+  std::vector<int> visible_to;  // The ranks whose workers can open it.
+  Binding binding;              // Its worker's.
+  Bytes memory = 0;
+  Bytes l2_cache = 0;
+  int compute_capability = 0;  // 90 for 9.0.
+  bool mig = false;            // A slice of a GPU.
+  bool exclusive = false;      // Only one process at a time may open it.
+  std::vector<PeerLink> peers;
+  std::optional<int> nic;  // The nearest RDMA adapter.
+  // NVML's readings before the run: serial, firmware, rated link, error counters. See docs/formats.md.
+  JsonText facts;
+
+  const PeerLink* link_to(int peer) const;
+};
+
+// On the PCI bus, but not offered by CUDA.
+struct UnseenGpu : PciDevice {
+  bool withheld = false;  // By CUDA_VISIBLE_DEVICES, a cgroup or a container, not by a fault.
+};
+
+struct Host {
+  std::string name;  // Unique within a run.
+  std::string cpu_model;
+  std::vector<NumaNode> numa_nodes;
+  std::vector<Gpu> gpus;  // Indexes have gaps where a GPU is unseen.
+  std::vector<UnseenGpu> unseen_gpus;
+  std::vector<Nic> nics;
+  std::vector<int> ranks;
+  std::string no_gpu_reason;
+  // Software and firmware that should be alike across a fleet: "kernel", "driver", "nccl".
+  std::map<std::string, std::string> versions;
+
+  // These return null if there is no such part.
+  const Gpu* find_gpu(int index) const;
+  const NumaNode* find_numa(int id) const;
+  // All of a node's cores, with the nearest memory. A node without cores borrows the nearest ones.
+  Binding binding_on(int numa) const;
+};
+
+struct Rank {
+  int rank = 0;
+  std::size_t host = 0;
+  Binding binding;                              // What was asked for.
+  Cpus cpus;                                    // What the kernel then reported.
+  Cpus inherited_cpus;                          // What the launcher had set.
+  std::map<std::string, std::string> settings;  // NCCL's variables and files.
+};
+
+struct Inventory {
+  std::vector<Host> hosts;
+  std::vector<Rank> ranks;
+};
+
+// The names of parts in tests and findings.
+std::string gpu_part(int index);
+std::string nic_part(int index);
+std::string numa_part(int id);
+// 3 for ("gpu3", "gpu"); nothing for a part of another kind.
+std::optional<int> part_number(const std::string& part, std::string_view kind);
+
+// "0000:5d:00.0" from any usual spelling, with a domain of up to 32 bits. Nothing if it is no PCI address.
+std::optional<std::string> normal_pci_address(std::string_view text);
+// Orders normal addresses by number.
+bool pci_before(const std::string& left, const std::string& right);
+
+}  // namespace shakedown

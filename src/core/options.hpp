@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/units.hpp"
+
+namespace shakedown {
+
+enum class Profile { quick, full };
+
+// What the user asked `run` or `plan` for.
+struct Options {
+  Profile profile = Profile::quick;
+  std::vector<std::string> suites;  // Empty for the default ones.
+  std::string filter;
+  std::vector<Bytes> sizes;  // --size. Several for a sweep; empty for each suite's own.
+  std::string bars;          // A path on rank 0.
+  Seconds duration{600};     // Of the soak.
+  Seconds deadline{60};
+  bool host_only = false;
+  int ranks_per_gpu = 1;  // NCCL ranks; more than one only to test NCCL on a single GPU.
+
+  // The largest buffer that --size allows.
+  std::optional<Bytes> size() const { return sizes.empty() ? std::nullopt : std::optional{sizes.back()}; }
+};
+
+}  // namespace shakedown

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+
+#include "core/units.hpp"
+
+// What differs between shakedown and shakedown-sim, apart from the vendors' libraries. The linker picks
+// src/platform/real.cpp or tests/sim/platform.cpp.
+namespace shakedown::platform {
+
+bool is_simulated();
+// What --size means when it is not given. The simulator moves real bytes on few cores, so it keeps them
+// small.
+std::optional<Bytes> default_size();
+
+// The monotonic clock that time caps use. Simulated, it advances only with timed work.
+Seconds now();
+// Runs `work` and returns how long it took.
+Seconds time_on_host(const std::function<void()>& work);
+
+// The content of a small file under /sys or /proc, trimmed; nothing if it cannot be read.
+std::optional<std::string> read_system_file(const std::filesystem::path& path);
+
+}  // namespace shakedown::platform

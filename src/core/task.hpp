@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/json_text.hpp"
+#include "core/units.hpp"
+
+namespace shakedown {
+
+enum class Status { measured, failed, timed_out, not_run, not_applicable };
+
+// Which processes carry out a test.
+enum class Crew {
+  one_worker,      // It opens every GPU of the test.
+  worker_per_gpu,  // On each host of the task; they meet through TaskContext::rendezvous.
+  ranks,           // One rank on each of two hosts, through MPI.
+};
+
+// What limits a test's speed. The judge takes floors and likely causes from it.
+enum class Resource { none, pcie, hbm, peer_link, nic, network, host_memory, compute };
+
+// How a test's speed is judged against like tests. Wrong data always fails.
+enum class Tolerance {
+  unjudged,
+  advisory,  // Only warns.
+  link,      // Warns at -3% and fails at -5%.
+  compute,   // Warns at -5% and fails at -10%.
+};
+
+// A value's place in a table of the reports, which need to know nothing else about its suite.
+struct Cell {
+  std::string table;
+  std::string row;
+  std::string column;
+};
+
+// Known when planning: the test will not run.
+struct Skip {
+  Status status = Status::not_run;
+  std::string reason;
+};
+
+// One measurement, described apart from any host so that like hosts share it.
+struct Test {
+  std::string suite;  // The planner fills this in.
+  std::string name;   // Unique among a host's tests, or a host pair's.
+  std::string unit;
+  bool lower_is_better = false;
+
+  Crew crew = Crew::one_worker;
+  // The GPUs it opens, by index. With worker_per_gpu, none means all of each host's.
+  std::vector<int> gpus;
+  // Without GPUs: the NUMA node whose cores it runs on.
+  std::optional<int> cpu_numa;
+  // Whether it still runs, on the rest, once some of its GPUs or hosts are known to be bad.
+  bool elastic = false;
+  // How long it runs by design; the deadline comes on top. Only the soak needs this.
+  Seconds duration{0};
+  std::optional<Skip> skip;
+
+  // Who could be to blame, likeliest first. The planner defaults it to `gpus`, or else `cpu_numa`.
+  std::vector<std::string> parts;
+  // Tests with the same `like` and `bytes` should give the same value on healthy hardware of one model.
+  // It reads as a path, such as "copy/cpu_to_gpu/dma/local", and expectation files match on it.
+  std::string like;
+  Resource resource = Resource::none;
+  Tolerance tolerance = Tolerance::unjudged;
+  Bytes bytes = 0;  // Of one transfer, where that applies.
+
+  Cell cell;
+  JsonText params;  // The suite's own.
+};
+
+// A test on particular hosts.
+struct Task {
+  std::shared_ptr<const Test> test;
+  std::vector<std::size_t> hosts;  // Indexes into Inventory::hosts.
+  std::optional<std::size_t> retest_of;
+};
+
+// Tasks that run at the same time.
+using Step = std::vector<Task>;
+
+}  // namespace shakedown
