@@ -1,0 +1,211 @@
+#include "kernels/math_libraries.hpp"
+
+#include <cublasLt.h>
+#include <cufft.h>
+#include <cusolverDn.h>
+#include <fmt/core.h>
+
+#include <memory>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/shared_library.hpp"
+
+namespace shakedown::kernels {
+namespace {
+
+SharedLibrary load(const char* name, int major) {
+  const std::string file = fmt::format("lib{}.so.{}", name, major);
+  return {{file, SHAKEDOWN_CUDA_LIBRARY_DIR "/" + file, "/usr/local/cuda/lib64/" + file},
+          fmt::format("install the libraries of CUDA {}, or add their directory to LD_LIBRARY_PATH",
+                      CUDART_VERSION / 1000)};
+}
+
+void check_status(const char* library, int status, bool out_of_memory, const char* action) {
+  if (status == 0) return;
+  const std::string cause = fmt::format("{} cannot {}: status {}", library, action, status);
+  if (out_of_memory) throw NotRun{cause + ", out of memory", "stop other jobs on this GPU, or lower --size"};
+  throw Error{cause, "look for Xid lines in this node's kernel log"};
+}
+
+void check(cublasStatus_t status, const char* action) {
+  check_status("cuBLASLt", status, status == CUBLAS_STATUS_ALLOC_FAILED, action);
+}
+void check(cufftResult status, const char* action) {
+  check_status("cuFFT", status, status == CUFFT_ALLOC_FAILED, action);
+}
+void check(cusolverStatus_t status, const char* action) {
+  check_status("cuSOLVER", status, status == CUSOLVER_STATUS_ALLOC_FAILED, action);
+}
+
+// Calls create(&handle, arguments...), and destroy(handle) when the last copy goes.
+template <typename Handle, typename Create, typename Destroy, typename... Arguments>
+std::shared_ptr<std::remove_pointer_t<Handle>> make_handle(Create create, Destroy destroy,
+                                                           Arguments... arguments) {
+  Handle handle = nullptr;
+  check(create(&handle, arguments...), "start");
+  return {handle, destroy};
+}
+
+struct CublasLt {
+  SharedLibrary library = load("cublasLt", CUBLAS_VER_MAJOR);
+  decltype(&cublasLtCreate) create = library.require("cublasLtCreate");
+  decltype(&cublasLtDestroy) destroy = library.require("cublasLtDestroy");
+  decltype(&cublasLtMatmulDescCreate) create_operation = library.require("cublasLtMatmulDescCreate");
+  decltype(&cublasLtMatmulDescDestroy) destroy_operation = library.require("cublasLtMatmulDescDestroy");
+  decltype(&cublasLtMatmulDescSetAttribute) set = library.require("cublasLtMatmulDescSetAttribute");
+  decltype(&cublasLtMatrixLayoutCreate) create_layout = library.require("cublasLtMatrixLayoutCreate");
+  decltype(&cublasLtMatrixLayoutDestroy) destroy_layout = library.require("cublasLtMatrixLayoutDestroy");
+  decltype(&cublasLtMatmulPreferenceCreate) create_wishes = library.require("cublasLtMatmulPreferenceCreate");
+  decltype(&cublasLtMatmulPreferenceDestroy) destroy_wishes =
+      library.require("cublasLtMatmulPreferenceDestroy");
+  decltype(&cublasLtMatmulPreferenceSetAttribute) wish =
+      library.require("cublasLtMatmulPreferenceSetAttribute");
+  decltype(&cublasLtMatmulAlgoGetHeuristic) choose = library.require("cublasLtMatmulAlgoGetHeuristic");
+  decltype(&cublasLtMatmul) multiply = library.require("cublasLtMatmul");
+};
+
+struct Cufft {
+  SharedLibrary library = load("cufft", CUFFT_VER_MAJOR);
+  decltype(&cufftCreate) create = library.require("cufftCreate");
+  decltype(&cufftDestroy) destroy = library.require("cufftDestroy");
+  decltype(&cufftSetAutoAllocation) set_auto_allocation = library.require("cufftSetAutoAllocation");
+  decltype(&cufftMakePlanMany64) plan = library.require("cufftMakePlanMany64");
+  decltype(&cufftSetWorkArea) set_workspace = library.require("cufftSetWorkArea");
+  decltype(&cufftSetStream) set_stream = library.require("cufftSetStream");
+  decltype(&cufftExecZ2Z) transform = library.require("cufftExecZ2Z");
+};
+
+struct Cusolver {
+  SharedLibrary library = load("cusolver", CUSOLVER_VER_MAJOR);
+  decltype(&cusolverDnCreate) create = library.require("cusolverDnCreate");
+  decltype(&cusolverDnDestroy) destroy = library.require("cusolverDnDestroy");
+  decltype(&cusolverDnCreateParams) create_params = library.require("cusolverDnCreateParams");
+  decltype(&cusolverDnDestroyParams) destroy_params = library.require("cusolverDnDestroyParams");
+  decltype(&cusolverDnSetStream) set_stream = library.require("cusolverDnSetStream");
+  decltype(&cusolverDnXgesvdp_bufferSize) svd_workspace = library.require("cusolverDnXgesvdp_bufferSize");
+  decltype(&cusolverDnXgesvdp) svd = library.require("cusolverDnXgesvdp");
+};
+
+cudaDataType_t storage_type(Precision precision) {
+  constexpr std::array types{CUDA_R_64F, CUDA_R_32F, CUDA_R_32F, CUDA_R_16F, CUDA_R_16BF, CUDA_R_8F_E4M3};
+  return types.at(static_cast<std::size_t>(precision));
+}
+
+cublasComputeType_t compute_type(Precision precision) {
+  if (precision == Precision::fp64) return CUBLAS_COMPUTE_64F;
+  return precision == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+}
+
+}  // namespace
+
+LibraryCall plan_product(const Product& product, const AllocateWorkspace& allocate, cudaStream_t stream) {
+  static const CublasLt lt;
+  const bool is_double = product.precision == Precision::fp64;
+  const auto layout_of = [&](Precision precision) {
+    return make_handle<cublasLtMatrixLayout_t>(lt.create_layout, lt.destroy_layout, storage_type(precision),
+                                               product.n, product.n, static_cast<std::int64_t>(product.n));
+  };
+  const auto handle = make_handle<cublasLtHandle_t>(lt.create, lt.destroy);
+  const auto inputs = layout_of(product.precision);
+  const auto output = layout_of(traits_of(product.precision).output);
+  const auto operation =
+      make_handle<cublasLtMatmulDesc_t>(lt.create_operation, lt.destroy_operation,
+                                        compute_type(product.precision), is_double ? CUDA_R_64F : CUDA_R_32F);
+  // cuBLAS is column-major, so it is given b x a: its first factor is our right one.
+  const cublasOperation_t first = product.precision == Precision::fp8 ? CUBLAS_OP_T : CUBLAS_OP_N;
+  check(lt.set(operation.get(), CUBLASLT_MATMUL_DESC_TRANSA, &first, sizeof first), "describe a product");
+
+  const auto wishes = make_handle<cublasLtMatmulPreference_t>(lt.create_wishes, lt.destroy_wishes);
+  const std::uint64_t most_workspace = 32 << 20;  // What NVIDIA advises for Hopper and later.
+  const std::uint32_t sums = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;  // No partial sums in 16 bits.
+  check(
+      lt.wish(wishes.get(), CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &most_workspace, sizeof most_workspace),
+      "limit its workspace");
+  check(lt.wish(wishes.get(), CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &sums, sizeof sums),
+        "limit its rounding");
+
+  // The library's first choice, not the winner of a trial: like GPUs must run like kernels to be compared.
+  cublasLtMatmulHeuristicResult_t choice{};
+  int choices = 0;
+  const cublasStatus_t status = lt.choose(handle.get(), operation.get(), inputs.get(), inputs.get(),
+                                          output.get(), output.get(), wishes.get(), 1, &choice, &choices);
+  if (product.precision == Precision::fp8 && status == CUBLAS_STATUS_NOT_SUPPORTED)
+    throw NotApplicable{fmt::format("cuBLASLt has no fp8 product of side {} for this GPU", product.n)};
+  check(status == CUBLAS_STATUS_SUCCESS && choices == 0 ? CUBLAS_STATUS_NOT_SUPPORTED : status,
+        "choose a kernel");
+
+  void* workspace = allocate(choice.workspaceSize);
+  return [=] {
+    static constexpr std::array<double, 2> doubles{0, 1};
+    static constexpr std::array<float, 2> floats{0, 1};
+    const auto scalar = [&](std::size_t value) -> const void* {
+      if (is_double) return &doubles.at(value);
+      return &floats.at(value);
+    };
+    check(lt.multiply(handle.get(), operation.get(), scalar(1), product.b, inputs.get(), product.a,
+                      inputs.get(), scalar(0), product.c, output.get(), product.c, output.get(), &choice.algo,
+                      workspace, choice.workspaceSize, stream),
+          "multiply");
+  };
+}
+
+LibraryCall plan_row_fft(const double* in, double* out, std::size_t rows, std::size_t columns,
+                         const AllocateWorkspace& allocate, cudaStream_t stream) {
+  static const Cufft fft;
+  cufftHandle plan = 0;
+  check(fft.create(&plan), "start");
+  const std::shared_ptr<const cufftHandle> owner{new cufftHandle{plan}, [](const cufftHandle* owned) {
+                                                   fft.destroy(*owned);
+                                                   delete owned;
+                                                 }};
+  auto length = static_cast<long long>(columns);
+  std::size_t workspace_bytes = 0;
+  check(fft.set_auto_allocation(plan, 0), "leave allocation to its caller");
+  check(fft.plan(plan, 1, &length, nullptr, 1, length, nullptr, 1, length, CUFFT_Z2Z,
+                 static_cast<long long>(rows), &workspace_bytes),
+        "plan a transform");
+  check(fft.set_workspace(plan, allocate(workspace_bytes)), "take its workspace");
+  check(fft.set_stream(plan, stream), "take a stream");
+  // A complex transform into another array leaves its input alone.
+  auto* source = reinterpret_cast<cufftDoubleComplex*>(const_cast<double*>(in));
+  auto* target = reinterpret_cast<cufftDoubleComplex*>(out);
+  return [=] { check(fft.transform(*owner, source, target, CUFFT_FORWARD), "transform"); };
+}
+
+// The polar decomposition is mostly matrix products, so it is several times faster than gesvd's QR iteration.
+LibraryCall plan_svd(const Decomposition& svd, const AllocateWorkspace& allocate, cudaStream_t stream) {
+  static const Cusolver solver;
+  const auto handle = make_handle<cusolverDnHandle_t>(solver.create, solver.destroy);
+  const auto params = make_handle<cusolverDnParams_t>(solver.create_params, solver.destroy_params);
+  check(solver.set_stream(handle.get(), stream), "take a stream");
+
+  const std::size_t input_bytes = svd.rows * svd.columns * sizeof(double);
+  void* scratch = allocate(input_bytes);  // The solver overwrites its input.
+  const auto call = [=](auto function, auto... rest) {
+    const auto m = static_cast<std::int64_t>(svd.rows);
+    const auto n = static_cast<std::int64_t>(svd.columns);
+    const int economy_size = 0;
+    return function(handle.get(), params.get(), CUSOLVER_EIG_MODE_VECTOR, economy_size, m, n, CUDA_R_64F,
+                    scratch, m, CUDA_R_64F, svd.s, CUDA_R_64F, svd.u, m, CUDA_R_64F, svd.v, n, CUDA_R_64F,
+                    rest...);
+  };
+  std::size_t gpu_bytes = 0;
+  std::size_t host_bytes = 0;
+  check(call(solver.svd_workspace, &gpu_bytes, &host_bytes), "size its workspace");
+  void* on_gpu = allocate(gpu_bytes);
+  const auto on_host = std::make_shared<std::vector<std::byte>>(host_bytes);
+  // Never read: the caller checks the factors themselves.
+  auto* info = static_cast<int*>(allocate(sizeof(int)));
+
+  return [=] {
+    check_status("CUDA", cudaMemcpyAsync(scratch, svd.a, input_bytes, cudaMemcpyDeviceToDevice, stream),
+                 false, "copy a matrix");
+    double perturbation = 0;
+    check(call(solver.svd, on_gpu, gpu_bytes, on_host->data(), host_bytes, info, &perturbation), "decompose");
+  };
+}
+
+}  // namespace shakedown::kernels

@@ -1,0 +1,123 @@
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "core/text.hpp"
+#include "kernels/stored_numbers.hpp"
+#include "suites/compute/accuracy.hpp"
+#include "suites/compute/places.hpp"
+#include "suites/gemm/checked_gemm.hpp"
+#include "suites/gemm/gemm.hpp"
+
+namespace shakedown::suites {
+namespace {
+
+using kernels::traits_of;
+
+// The output's rounding, and that of n additions to a sum of size sqrt(n). Tensor cores truncate, so those
+// errors add up plainly; in fp8 they also keep only 14 bits of each short run of additions.
+kernels::ElementTolerance tolerance_of(Precision precision, std::size_t n) {
+  const auto terms = static_cast<double>(n + 16);
+  const double roundoff = precision == Precision::fp64 ? 0x1p-53 : 0x1p-24;
+  return {roundoff * terms * std::sqrt(terms) +
+              (precision == Precision::fp8 ? 0x1p-10 * std::sqrt(terms) * 4 : 0),
+          std::ldexp(2.0, -traits_of(traits_of(precision).output).input_bits)};
+}
+
+WrongData wrong_product(const kernels::Product& product, const kernels::WrongElements& wrong, double actual,
+                        double expected) {
+  return WrongData{fmt::format("{} wrong in the {} product of side {}: {} is {}, expected {}",
+                               count_of(wrong.count, "element"), traits_of(product.precision).name, product.n,
+                               compute::element_name(wrong.last / product.n, wrong.last % product.n), actual,
+                               expected)};
+}
+
+}  // namespace
+
+CheckedGemm::CheckedGemm(const gpu::Stream& stream, Precision precision, std::size_t n, std::uint64_t seed)
+    : stream_{&stream},
+      seed_{2 * seed},
+      a_{stream.device(), n * n * traits_of(precision).input_bytes},
+      b_{stream.device(), a_.size()},
+      c_{stream.device(), n * n * traits_of(precision).output_bytes},
+      verified_{stream.device(), c_.size()},
+      tally_{stream.device(), sizeof(kernels::WrongElements)},
+      product_{precision, n, a_.data(), b_.data(), c_.data()},
+      tolerance_{tolerance_of(precision, n)} {
+  if (precision == Precision::fp8 && n % 16 != 0)
+    throw NotApplicable{"fp8 needs a side that is a multiple of 16"};
+  const auto allocate = [&](Bytes size) { return workspaces_.emplace_back(stream.device(), size).data(); };
+  multiply_ = kernels::plan_product(product_, allocate, stream.use());
+  gpu::check(kernels::fill_factor(precision, a_.data(), n * n, seed_, stream.use()), "fill a matrix");
+  gpu::check(kernels::fill_factor(precision, b_.data(), n * n, seed_ + 1, stream.use()), "fill a matrix");
+  poison();
+  enqueue();
+  verify();
+  gpu::copy(stream, verified_.data(), c_.data(), c_.size());
+  check();
+}
+
+void CheckedGemm::enqueue() {
+  stream_->use();
+  multiply_();
+}
+
+void CheckedGemm::check() {
+  gpu::check(
+      kernels::compare_elements(c_.data(), verified_.data(), product_.n * product_.n,
+                                traits_of(product_.precision).output_bytes, cleared_tally(), stream_->use()),
+      "compare two products");
+  const auto wrong = gpu::download(*stream_, tally_.data<kernels::WrongElements>(), 1).front();
+  const double actual = wrong.count > 0 ? element(c_.data(), wrong.last) : 0;
+  poison();
+  if (wrong.count > 0) throw wrong_product(product_, wrong, actual, element(verified_.data(), wrong.last));
+}
+
+double CheckedGemm::flops() const { return gemm_flops(product_.n); }
+
+void CheckedGemm::verify() {
+  gpu::check(kernels::compare_with_plain_product(product_, tolerance_, cleared_tally(), stream_->use()),
+             "check a product");
+  const auto wrong = gpu::download(*stream_, tally_.data<kernels::WrongElements>(), 1).front();
+  if (wrong.count > 0)
+    throw wrong_product(product_, wrong, element(c_.data(), wrong.last), true_element(wrong.last));
+  worst_error_ = wrong.worst;
+
+  // The two products on the GPU would also agree if its factors were not the ones intended.
+  constexpr std::size_t sampled_elements = 16;
+  for (std::size_t sample = 0; sample < sampled_elements; ++sample) {
+    const std::size_t index = kernels::random_word(~seed_, sample) % (product_.n * product_.n);
+    const double actual = element(c_.data(), index);
+    const double expected = true_element(index);
+    if (!(std::abs(actual - expected) <= tolerance_.around(expected)))
+      throw wrong_product(product_, {.count = 1, .last = index}, actual, expected);
+  }
+}
+
+kernels::WrongElements* CheckedGemm::cleared_tally() {
+  gpu::fill(*stream_, tally_.data(), 0, tally_.size());
+  return tally_.data<kernels::WrongElements>();
+}
+
+double CheckedGemm::element(const void* matrix, std::size_t index) const {
+  const kernels::PrecisionTraits traits = traits_of(product_.precision);
+  const auto bytes = gpu::download(
+      *stream_, static_cast<const std::byte*>(matrix) + index * traits.output_bytes, traits.output_bytes);
+  return kernels::load_number<double>(traits.output, bytes.data(), 0);
+}
+
+double CheckedGemm::true_element(std::size_t index) const {
+  const Precision precision = product_.precision;
+  const std::size_t n = product_.n;
+  double total = 0;
+  for (std::size_t k = 0; k < n; ++k) {
+    total +=
+        kernels::random_factor(precision, seed_, index / n * n + k) *
+        kernels::random_factor(precision, seed_ + 1, kernels::right_factor_index(precision, n, k, index % n));
+  }
+  return total;
+}
+
+void CheckedGemm::poison() { gpu::fill(*stream_, c_.data(), compute::poison_byte, c_.size()); }
+
+}  // namespace shakedown::suites
