@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "core/units.hpp"
+#include "suites/indicators/series.hpp"
+
+namespace shakedown::indicators {
+
+inline constexpr Bytes largest_price_file = 2 * GiB;
+inline constexpr std::size_t most_bars = 20'000'000;
+inline constexpr double largest_price = 1e15;
+
+struct PriceFile {
+  std::vector<Bar> bars;  // Oldest first; at least one.
+  std::vector<std::string> warnings;
+};
+
+// A pure function of the file's bytes. Throws UsageError, with the line, for a broken or ambiguous file.
+// docs/indicators.md lists what it accepts.
+PriceFile parse_price_file(std::string bytes);
+
+// Reads the file once, so it may be a pipe. Errors and warnings begin with its name.
+PriceFile read_price_file(const std::string& path);
+
+}  // namespace shakedown::indicators
