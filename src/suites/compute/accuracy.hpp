@@ -13,7 +13,8 @@ namespace shakedown::suites::compute {
 // How near an output came to its reference.
 class Accuracy {
  public:
-  explicit Accuracy(double tolerance = 0) : tolerance_{tolerance} {}
+  Accuracy() = default;  // Exact.
+  explicit Accuracy(double tolerance) : tolerance_{tolerance} {}
 
   // Throws WrongData unless the two are within the tolerance, which NaN never is. `place()` names the value.
   template <typename Place>
@@ -36,7 +37,7 @@ class Accuracy {
   double tolerance() const { return tolerance_; }
 
  private:
-  double tolerance_;
+  double tolerance_ = 0;
   double error_ = 0;
 };
 

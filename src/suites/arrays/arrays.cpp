@@ -1,0 +1,135 @@
+#include "suites/arrays/arrays.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/names.hpp"
+#include "suites/arrays/on_cpu.hpp"
+#include "suites/compute/places.hpp"
+
+#if SHAKEDOWN_HAS_CUDA
+#include "suites/arrays/on_gpu.hpp"
+#endif
+
+namespace shakedown::suites {
+namespace {
+
+using arrays::Operation;
+using arrays::Problem;
+
+// --size bounds the largest array, which is complex. The smaller shapes give way only as it nears them.
+std::vector<std::size_t> sides_for(const Options& options) {
+  std::size_t largest = 20000;
+  if (options.size()) {
+    const auto fitting = static_cast<std::size_t>(std::sqrt(static_cast<double>(*options.size()) / 16));
+    largest = std::clamp<std::size_t>(fitting, 12, largest);
+  }
+  const std::size_t smallest = std::min<std::size_t>(largest / 4, 1000);
+  if (options.profile == Profile::quick) return {smallest};
+  return {smallest, largest / 2, largest};
+}
+
+bool fits_in_l2(const Problem& problem, const Gpu& gpu) { return problem.moved_bytes() <= gpu.l2_cache; }
+
+Test describe(const Problem& problem, std::size_t shape, const Host& host) {
+  const char* name = name_of(problem.operation);
+  const std::string size = fmt::format("{}x{}", problem.rows, problem.columns);
+  const bool in_l2 = !host.gpus.empty() && fits_in_l2(problem, host.gpus.front());
+  return {.name = fmt::format("{}_{}", name, size),
+          .unit = "us",
+          .lower_is_better = true,
+          .like = fmt::format("arrays/{}/{}", name, size),
+          .cell = {"arrays", fmt::format("{} {}{}", name, size, in_l2 ? " (fits in GPU L2)" : "")},
+          .params = Json{
+              {"operation", name}, {"shape", shape}, {"rows", problem.rows}, {"columns", problem.columns}}};
+}
+
+std::vector<Round> plan(const Host& host, const Options& options) {
+  const std::vector<std::size_t> sides = sides_for(options);
+  std::vector<Round> rounds;
+  std::vector<Round> cpu_rounds;
+  for (std::size_t shape = 0; shape < sides.size(); ++shape) {
+    for (const Operation operation : arrays::all_operations) {
+      const bool is_svd = operation == Operation::svd;
+      const Problem problem{operation, sides[shape], is_svd ? sides.front() : sides[shape]};
+      Test test = describe(problem, shape, host);
+      // The host's scheduler has too much say in an SVD, and in what the CPU does in a millisecond.
+      test.tolerance = is_svd ? Tolerance::unjudged : Tolerance::advisory;
+      compute::add_on_gpus(rounds, host, test);
+      if (shape == 0) test.tolerance = Tolerance::unjudged;
+      compute::add_on_cpus(cpu_rounds, host, test);
+      if (!is_svd || shape == 0 || cpu_rounds.empty()) continue;
+      // One call that cannot be cut short must not be taken for a hang on a few slow cores.
+      constexpr double least_flops_per_core = 1e10;
+      for (Test& on_node : cpu_rounds.back()) {
+        const auto cores = static_cast<double>(host.find_numa(*on_node.cpu_numa)->cores.size());
+        on_node.duration = Seconds{std::floor(problem.flops() / (cores * least_flops_per_core))};
+      }
+    }
+  }
+  rounds.insert(rounds.end(), cpu_rounds.begin(), cpu_rounds.end());
+  return rounds;
+}
+
+Problem problem_of(const Test& test) {
+  const Json params = test.params.parse();
+  return {from_name<Operation>(params.at("operation").get<std::string>()), params.at("rows"),
+          params.at("columns")};
+}
+
+Measurement measurement_of(const Problem& problem, const Samples& samples, const compute::Accuracy& accuracy,
+                           Json details) {
+  const Seconds took = median(samples);
+  details.update({{"operation", name_of(problem.operation)},
+                  {"rows", problem.rows},
+                  {"columns", problem.columns},
+                  {"samples", samples.size()},
+                  {"time_us", compute::microseconds(took)},
+                  {"error", accuracy.error()},
+                  {"tolerance", accuracy.tolerance()}});
+  if (problem.is_memory_bound()) {
+    details["moved_bytes"] = problem.moved_bytes();
+    details["gb_per_s"] = gb_per_s(problem.moved_bytes(), took);
+  }
+  if (problem.flops() > 0) details["tflop_per_s"] = compute::tflop_per_s(problem.flops(), took);
+  return {compute::microseconds(took), samples, details};
+}
+
+Measurement measure_on_cpu(TaskContext& context) {
+  const Problem problem = problem_of(context.test);
+  const arrays::CpuTiming timing = arrays::time_on_cpu(problem, context);
+  Json details{{"threads", timing.threads}, {"warmed_up", timing.warmed_up}};
+  if (!timing.library.empty()) details["library"] = timing.library;
+  if (timing.rows_computed < problem.rows) details["extrapolated_from_rows"] = timing.rows_computed;
+  return measurement_of(problem, timing.samples, timing.accuracy, std::move(details));
+}
+
+#if SHAKEDOWN_HAS_CUDA
+
+Measurement measure_on_gpu(TaskContext& context) {
+  const Problem problem = problem_of(context.test);
+  const arrays::GpuTiming timing = arrays::time_on_gpu(problem, context);
+  Json details{{"host_clock_us", compute::microseconds(timing.host_clock)},
+               {"fits_in_l2", fits_in_l2(problem, context.gpus.front())}};
+  if (problem.is_memory_bound()) {
+    details["copy_gb_per_s"] = timing.copy_gb_per_s;
+    details["share_of_copy"] = gb_per_s(problem.moved_bytes(), median(timing.samples)) / timing.copy_gb_per_s;
+  }
+  return measurement_of(problem, timing.samples, timing.accuracy, std::move(details));
+}
+
+#endif
+
+}  // namespace
+
+Suite arrays_suite() {
+  return {.name = "arrays",
+          .summary = "eight array operations, from a sum to an SVD, on each GPU and each NUMA node's cores",
+          .plan_host = plan,
+          .measure_on_cpu = measure_on_cpu,
+          .measure_on_gpu = SHAKEDOWN_WITH_CUDA(measure_on_gpu)};
+}
+
+}  // namespace shakedown::suites

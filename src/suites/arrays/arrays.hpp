@@ -1,0 +1,9 @@
+#pragma once
+
+#include "core/suite.hpp"
+
+namespace shakedown::suites {
+
+Suite arrays_suite();
+
+}  // namespace shakedown::suites

@@ -1,0 +1,162 @@
+#!/usr/bin/env python3
+"""Run the compute suites on the first GPU, then CuPy, PyTorch and a plain event loop, and print both.
+
+Arrays are timed on both sides by the host's clock, around one call and a wait for the GPU. Products are timed
+by the GPU's clock, one at a time for a second, with a pass over the output between them.
+"""
+
+import argparse
+import importlib
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+Result = dict[str, Any]
+
+
+def run_shakedown(build: Path, suites: str, pattern: str, out: Path) -> list[Result]:
+    command = [str(build / "shakedown"), "run", "--profile", "full", "--suite", suites]
+    done = subprocess.run([*command, "--filter", pattern, "--out", str(out)], capture_output=True, text=True, check=False)
+    if not (out / "report.json").exists():
+        sys.exit(f"shakedown left no report:\n{done.stderr}")
+    results: list[Result] = json.loads((out / "report.json").read_text())["results"]
+    for result in results:
+        if result["status"] != "measured":
+            print(f"{result['name']}: {result['status']}: {result['reason']}")
+    return [result for result in results if result["status"] == "measured" and result["name"].endswith("_on_gpu0")]
+
+
+def median_of(once: Callable[[], float], most: int, warm_ups: int) -> float:
+    """Samples for a second, as Shakedown does."""
+    end = time.perf_counter() + 1
+    for _ in range(warm_ups):
+        once()
+    samples: list[float] = []
+    while len(samples) < 3 or (len(samples) < most and time.perf_counter() < end):
+        samples.append(once())
+    return statistics.median(samples)
+
+
+def cupy_us(operation: str, rows: int, columns: int) -> float | None:
+    cupy = importlib.import_module("cupy")
+    calls: dict[str, Callable[[Any], object]] = {
+        "Sum": cupy.sum,
+        "Standard_Deviation": cupy.std,
+        "Elementwise": lambda x: cupy.sin(x) ** 2 + cupy.cos(x) ** 2,
+        "Array_Slicing": lambda x: x[::3].copy(),
+        "FFT": cupy.fft.fft,
+        "Matrix_Multiplication": lambda x: x.dot(x),
+        "SVD": cupy.linalg.svd,
+    }
+    if operation not in calls:
+        return None
+    cupy.get_default_memory_pool().free_all_blocks()
+    data = cupy.random.random((rows, columns))
+    if operation == "FFT":
+        data = cupy.exp(2j * cupy.pi * data)
+    call, stream = calls[operation], cupy.cuda.get_current_stream()
+
+    def once() -> float:
+        start = time.perf_counter()
+        call(data)
+        stream.synchronize()
+        return (time.perf_counter() - start) * 1e6
+
+    once()
+    return median_of(once, most=30, warm_ups=1)
+
+
+def torch_tflop_per_s(precision: str, n: int) -> float:
+    torch = importlib.import_module("torch")
+    types = {"fp64": torch.float64, "fp16": torch.float16, "bf16": torch.bfloat16, "fp8": torch.float8_e4m3fn}
+    torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
+    a, b = (
+        (2 * torch.rand(n, n, device="cuda", dtype=torch.float64) - 1).to(types.get(precision, torch.float32))
+        for _ in range(2)
+    )
+    c = torch.empty(n, n, device="cuda", dtype=torch.bfloat16 if precision == "fp8" else a.dtype)
+    scale = torch.ones((), device="cuda")
+
+    def multiply() -> None:
+        if precision == "fp8":
+            torch._scaled_mm(a, b.t(), scale, scale, out_dtype=c.dtype, out=c)
+        else:
+            torch.mm(a, b, out=c)
+
+    multiply()
+    first = c.clone()
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+
+    def once() -> float:
+        # The pass over the output outlasts the launch, so that stays out of the time, as behind a gate.
+        c.copy_(first)
+        c.fill_(float("nan"))
+        start.record()
+        multiply()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end)) / 1e3
+
+    return 2 * n**3 / 1e12 / median_of(once, most=2000, warm_ups=2)
+
+
+def compare_arrays(results: list[Result]) -> None:
+    print(f"\n{'arrays':36}{'GPU clock us':>14}{'of copy':>9}{'host clock us':>15}{'CuPy us':>12}{'speed':>9}")
+    speeds: dict[int, list[float]] = {}
+    for result in results:
+        details = result["details"]
+        share = f"{details['share_of_copy']:.0%}" if "share_of_copy" in details else "-"
+        line = f"{result['name'].removesuffix('_on_gpu0'):36}{result['value']:14.1f}{share:>9}{details['host_clock_us']:15.1f}"
+        peer = cupy_us(details["operation"], details["rows"], details["columns"])
+        if peer is not None:
+            speeds.setdefault(details["rows"], []).append(peer / details["host_clock_us"])
+            line += f"{peer:12.1f}{peer / details['host_clock_us']:8.3f}x"
+        print(line)
+    for side, ratios in speeds.items():
+        print(f"side {side}: least {min(ratios):.3f}x, geometric mean {statistics.geometric_mean(ratios):.2f}x")
+
+
+def compare_gemm(results: list[Result]) -> None:
+    print(f"\n{'gemm':8}{'TFLOP/s':>10}{'PyTorch':>10}{'speed':>9}")
+    for result in results:
+        precision = result["details"]["precision"]
+        peer = torch_tflop_per_s(precision, result["details"]["n"])
+        print(f"{precision:8}{result['value']:10.1f}{peer:10.1f}{result['value'] / peer:8.3f}x")
+
+
+def compare_events(results: list[Result], build: Path) -> None:
+    lines = subprocess.run([build / "event-loop"], capture_output=True, text=True, check=True).stdout
+    plain = {name: float(time_ns) for name, time_ns in map(str.split, lines.splitlines())}
+    print(f"\n{'events':28}{'ns a call':>10}{'plain loop':>12}{'speed':>9}")
+    for result in results:
+        name, ours = result["name"].removesuffix("_on_gpu0"), result["details"]["time_ns"]
+        print(f"{name:28}{ours:10.1f}" + (f"{plain[name]:12.1f}{plain[name] / ours:8.3f}x" if name in plain else ""))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"), help="holds shakedown and event-loop")
+    parser.add_argument("--suite", default="events,arrays,gemm", help="which to compare, in order")
+    parser.add_argument("--filter", default="_on_gpu0$", help="passed on to shakedown")
+    options = parser.parse_args()
+    comparisons: dict[str, Callable[[list[Result]], None]] = {
+        "events": lambda results: compare_events(results, options.build),
+        "arrays": compare_arrays,
+        "gemm": compare_gemm,
+    }
+    suites = options.suite.split(",")
+    if not set(suites) <= set(comparisons):
+        parser.error(f"--suite takes any of {','.join(comparisons)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        for suite in suites:
+            comparisons[suite](run_shakedown(options.build.resolve(), suite, options.filter, Path(scratch) / suite))
+
+
+if __name__ == "__main__":
+    main()
