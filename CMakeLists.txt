@@ -14,6 +14,8 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 option(SHAKEDOWN_TESTS "Build the tests and the simulator" ON)
 option(SHAKEDOWN_WERROR "Treat warnings as errors" OFF)
 
+add_link_options(LINKER:--as-needed)
+
 include(Dependencies)
 include(Modules)
 

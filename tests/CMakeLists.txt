@@ -15,7 +15,7 @@ endif()
 shakedown_sources(sim_sources tests/sim)
 add_library(shakedown_fakes OBJECT ${sim_sources})
 target_link_libraries(shakedown_fakes PUBLIC shakedown_suites MPI::MPI_CXX)
-foreach(call dlopen hwloc_topology_load hwloc_set_cpubind hwloc_get_cpubind hwloc_set_area_membind
+foreach(call dlopen hwloc_topology_load hwloc_topology_set_xmlbuffer hwloc_set_cpubind hwloc_get_cpubind hwloc_set_area_membind
              hwloc_get_area_memlocation)
   target_link_options(shakedown_fakes INTERFACE LINKER:--wrap=${call})
 endforeach()

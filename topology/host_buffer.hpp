@@ -9,7 +9,7 @@
 namespace shakedown::topology {
 
 // Host memory on one NUMA node, in huge pages where the kernel grants them. Its pages exist on return, and
-// are zero. Throws NotRun if it does not fit.
+// are zero. Throws NotRun if it does not fit, or if the pages land on another node.
 class HostBuffer {
  public:
   HostBuffer(Bytes size, int numa);
@@ -20,7 +20,7 @@ class HostBuffer {
   }
   Bytes size() const { return size_; }
   // The nodes on which the kernel says that the pages are; empty if it will not say.
-  std::vector<int> page_nodes() const;
+  const std::vector<int>& page_nodes() const { return page_nodes_; }
 
  private:
   struct Unmap {
@@ -30,6 +30,7 @@ class HostBuffer {
   std::unique_ptr<void, Unmap> mapping_;
   void* start_ = nullptr;
   Bytes size_;
+  std::vector<int> page_nodes_;
 };
 
 // What can still be allocated on the node without swapping or reaching the job's cgroup limit.

@@ -49,6 +49,7 @@ struct PciDevice {
 struct Nic : PciDevice {
   std::string device;  // The RDMA device or else the interface: "mlx5_0", "eth0". Empty without a driver.
   bool rdma = false;
+  JsonText facts;  // Port state and counters before the run.
 };
 
 // How one GPU reaches another.
@@ -68,7 +69,6 @@ struct Gpu : PciDevice {
   Bytes l2_cache = 0;
   int compute_capability = 0;  // 90 for 9.0.
   bool mig = false;            // A slice of a GPU.
-  bool exclusive = false;      // Only one process at a time may open it.
   std::vector<PeerLink> peers;
   std::optional<int> nic;  // The nearest RDMA adapter.
   // NVML's readings before the run: serial, firmware, rated link, error counters. See docs/formats.md.

@@ -24,6 +24,16 @@ struct Options {
 
   // The largest buffer that --size allows.
   std::optional<Bytes> size() const { return sizes.empty() ? std::nullopt : std::optional{sizes.back()}; }
+
+  // The sizes of a suite's sweep: those of --size if it gives several; else, in the full profile, powers of
+  // four from `first` to `last` or to --size.
+  std::vector<Bytes> sweep(Bytes first, Bytes last) const {
+    if (sizes.size() > 1) return sizes;
+    std::vector<Bytes> swept;
+    for (Bytes next = first; profile == Profile::full && next <= size().value_or(last); next *= 4)
+      swept.push_back(next);
+    return swept;
+  }
 };
 
 }  // namespace shakedown

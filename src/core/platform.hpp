@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "core/units.hpp"
 
@@ -22,5 +24,7 @@ Seconds time_on_host(const std::function<void()>& work);
 
 // The content of a small file under /sys or /proc, trimmed; nothing if it cannot be read.
 std::optional<std::string> read_system_file(const std::filesystem::path& path);
+// The entries of such a folder, sorted; none if it cannot be read.
+std::vector<std::filesystem::path> list_system_folder(const std::filesystem::path& path);
 
 }  // namespace shakedown::platform

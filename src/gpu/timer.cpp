@@ -68,14 +68,19 @@ Seconds Timer::time(const Enqueue& enqueue, int repeats) {
   return time_ungated(enqueue, repeats);
 }
 
-Samples Timer::sample(const Sampling& sampling, const Enqueue& enqueue, Seconds batch_time) {
+Samples Timer::sample(const Sampling& sampling, const Enqueue& enqueue, Seconds batch_time,
+                      const std::function<void()>& after_batch) {
   time_ungated(enqueue);
   const Seconds one = std::max(time(enqueue), Seconds{1e-9});
   const int repeats = static_cast<int>(std::clamp(std::ceil(batch_time / one), 1.0, most_repeats));
   // The two calls above were warm-ups.
   Sampling rest = sampling;
   rest.warm_ups -= std::min<std::size_t>(rest.warm_ups, 2);
-  return shakedown::sample(rest, [&] { return time(enqueue, repeats); });
+  return shakedown::sample(rest, [&] {
+    const Seconds took = time(enqueue, repeats);
+    if (after_batch) after_batch();
+    return took;
+  });
 }
 
 }  // namespace shakedown::gpu

@@ -27,7 +27,9 @@ class Timer {
   // The same with no gate, for a first call or one that waits for the GPU itself.
   Seconds time_ungated(const Enqueue& enqueue, int repeats = 1);
   // Runs the operation once ungated, then samples batches that last about `batch_time`.
-  Samples sample(const Sampling& sampling, const Enqueue& enqueue, Seconds batch_time = Seconds{0.002});
+  // `after_batch` runs untimed after each, to check its output.
+  Samples sample(const Sampling& sampling, const Enqueue& enqueue, Seconds batch_time = Seconds{0.002},
+                 const std::function<void()>& after_batch = {});
 
   // False once the gate has timed out, as under CUDA_LAUNCH_BLOCKING=1. Times then include launch cost.
   bool gated() const { return gated_; }

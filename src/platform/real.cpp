@@ -1,8 +1,7 @@
-#include <fstream>
-#include <sstream>
+#include <algorithm>
 
+#include "core/files.hpp"
 #include "core/platform.hpp"
-#include "core/text.hpp"
 
 namespace shakedown::platform {
 
@@ -19,10 +18,15 @@ Seconds time_on_host(const std::function<void()>& work) {
 }
 
 std::optional<std::string> read_system_file(const std::filesystem::path& path) {
-  std::ifstream file{path};
-  std::ostringstream content;
-  if (!file || !(content << file.rdbuf())) return std::nullopt;
-  return std::string{trim(content.str())};
+  return read_if_present(path);
+}
+
+std::vector<std::filesystem::path> list_system_folder(const std::filesystem::path& path) {
+  std::error_code error;
+  std::vector<std::filesystem::path> entries;
+  for (const auto& entry : std::filesystem::directory_iterator{path, error}) entries.push_back(entry.path());
+  std::sort(entries.begin(), entries.end());
+  return entries;
 }
 
 }  // namespace shakedown::platform

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <istream>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,10 @@ namespace shakedown::run {
 
 inline constexpr int journal_version = 1;
 inline constexpr const char* journal_name = "journal.jsonl";
+
+// The reasons of tasks without a result.
+inline constexpr const char* not_reached = "not reached";
+inline constexpr const char* in_flight = "in flight when the run ended";
 
 // Builds a Run and its journal together. Throws Error if the disk refuses a write; the Run is still updated.
 class Journal {
@@ -32,22 +37,27 @@ class Journal {
   // A later result for the same task replaces an earlier one, which was a checkpoint.
   void record(std::size_t task, Result result);
   void note(Finding finding);
+  // Puts what was written beyond a crash of this host.
+  void sync();
   void finish(Seconds took);
   // Gives the directory back when the run is refused before anything was measured.
   void discard();
 
  private:
   void append(std::string line);
+  [[noreturn]] void fail();
 
   std::filesystem::path directory_;
   bool made_directory_ = false;
   int file_ = -1;
+  bool broken_ = false;
   Run run_;
 };
 
 // Reads a directory's journal, however it ended. Throws UsageError if there is none or it is of a newer
 // version.
 Run read_journal(const std::filesystem::path& directory);
+Run read_journal(std::istream& lines, const std::string& name);
 // Whether a live process still appends to it.
 bool is_being_written(const std::filesystem::path& directory);
 

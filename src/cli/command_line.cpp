@@ -1,0 +1,214 @@
+#include "cli/command_line.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "cli/commands.hpp"
+#include "cli/version.hpp"
+#include "core/names.hpp"
+#include "core/platform.hpp"
+#include "run/launcher.hpp"
+#include "run/worker.hpp"
+#include "run/worker_process.hpp"
+#include "suites/list.hpp"
+#if __has_include("cli/evidence_commands.hpp")
+#include "cli/evidence_commands.hpp"
+#endif
+
+namespace shakedown::cli {
+namespace {
+
+constexpr const char* exit_codes = "Exit codes: 0 pass, 1 fail, 2 bad usage or input, 3 incomplete.";
+
+struct Arguments {
+  Options options;
+  std::string expect;
+  std::string out;
+  PlanRequest plan;
+  ReportRequest report;
+  std::string old_directory;
+  std::string new_directory;
+  std::vector<std::string> files;
+};
+
+using Parse = std::function<void(const std::string&)>;
+
+// Our parsers are stricter than CLI11's, and their errors should name the flag.
+CLI::Option* add_parsed(CLI::App& command, const std::string& flag, const char* type, const char* help,
+                        const Parse& parse) {
+  const auto parse_and_name = [flag, parse](const std::string& text) {
+    try {
+      parse(text);
+    } catch (const UsageError& error) {
+      throw CLI::ValidationError{flag, error.what()};
+    }
+  };
+  return command.add_option_function<std::string>(flag, parse_and_name, help)->type_name(type);
+}
+
+void add_path(CLI::App& command, const char* flag, const char* type, const char* help, std::string& path,
+              bool required = false) {
+  // An unset shell variable must not quietly mean the default.
+  add_parsed(command, flag, type, help, [&path](const std::string& text) {
+    if (text.empty()) throw UsageError{"the value is empty", "check the variable that should hold it"};
+    path = text;
+  })->required(required);
+}
+
+int parse_count(const std::string& text, int most) {
+  const bool is_digits =
+      !text.empty() && text.size() < 9 && text.find_first_not_of("0123456789") == std::string::npos;
+  const int count = is_digits ? std::stoi(text) : 0;
+  if (count < 1 || count > most)
+    throw UsageError{"'" + printable(text) + "' is out of range",
+                     fmt::format("give a whole number from 1 to {}", most)};
+  return count;
+}
+
+void add_expect(CLI::App& command, Arguments& given) {
+  add_path(command, "--expect", "PLATFORM|FILE",
+           "Judge against a platform from `list`, or an expectation file", given.expect);
+}
+
+void add_run_options(CLI::App& command, Arguments& given) {
+  Options& options = given.options;
+  add_parsed(command, "--profile", "quick|full",
+             "full adds size sweeps, large shapes and all host pairs [quick]",
+             [&](const std::string& text) { options.profile = from_name<Profile>(text); });
+  add_parsed(command, "--suite", "A,B", "Suites from `list` [all but soak]",
+             [&](const std::string& text) {
+               for (const std::string_view name : split(text, ',')) options.suites.emplace_back(trim(name));
+             })
+      ->multi_option_policy(CLI::MultiOptionPolicy::Join)
+      ->delimiter(',');
+  command.add_option("--filter", options.filter, "Only tests whose name matches")->type_name("REGEX");
+  add_parsed(command, "--size", "SIZE", "Buffer size, such as 64K, 1MiB or 2GB; or a sweep, 4K:1G:x4",
+             [&](const std::string& text) { options.sizes = parse_sizes(text); });
+  add_path(command, "--bars", "FILE", "A price file for the indicators suite [a seeded random walk]",
+           options.bars);
+  add_parsed(command, "--duration", "TIME", "Length of the soak, such as 8h [10m]",
+             [&](const std::string& text) { options.duration = parse_time(text); });
+  add_parsed(command, "--deadline", "TIME", "The longest that one task may take [60s]",
+             [&](const std::string& text) { options.deadline = parse_time(text); });
+  add_expect(command, given);
+  command.add_flag("--host-only", options.host_only, "No GPU is expected: run the CPU and network tests");
+  add_parsed(command, "--test-ranks-per-gpu", "N",
+             "To try NCCL on one GPU: N ranks share it over loopback [1]",
+             [&](const std::string& text) { options.ranks_per_gpu = parse_count(text, 8); });
+  add_path(command, "--out", "DIR", "A new directory for the journal and reports [shakedown-DATE]",
+           given.out);
+}
+
+void add_commands(CLI::App& app, Arguments& given) {
+  add_run_options(*app.add_subcommand("run", "Measure and judge every host of an mpirun or srun job"), given);
+
+  CLI::App& plan = *app.add_subcommand("plan", "Show what `run` would do; needs no GPU or MPI");
+  add_run_options(plan, given);
+  add_path(plan, "--topology", "FILE.xml", "Plan for an export by lstopo [this machine]",
+           given.plan.topology);
+  add_parsed(plan, "--hosts", "N", "Plan for N like hosts [1]",
+             [&](const std::string& text) { given.plan.hosts = parse_count(text, 16384); });
+  add_parsed(plan, "--ranks-per-host", "N", "[one for each NUMA node with CPUs]",
+             [&](const std::string& text) { given.plan.ranks_per_host = parse_count(text, 4096); });
+  plan.add_flag("--json", given.plan.json, "List every task, as JSON");
+
+  CLI::App& report = *app.add_subcommand("report", "Judge a run again from its journal, and print it");
+  add_path(report, "DIR", "", "What `run` or `import` wrote", given.report.directory, true);
+  add_expect(report, given);
+  report.add_option("--format", given.report.format, "A format from `list` [text]")->type_name("FORMAT");
+  add_path(report, "--host", "NAME", "Show one host's tables", given.report.host);
+
+  CLI::App& compare =
+      *app.add_subcommand("compare", "Show what changed between two runs; exits 1 on a regression");
+  add_path(compare, "OLD_DIR", "", "The earlier run", given.old_directory, true);
+  add_path(compare, "NEW_DIR", "", "The later run", given.new_directory, true);
+
+  CLI::App& import =
+      *app.add_subcommand("import", "Judge logs of nccl-tests, nvbandwidth or SuperBench like a run");
+  import.add_option("FILE", given.files, "The logs")->required()->type_name("");
+  add_path(import, "--out", "DIR", "A new directory for the journal and reports", given.out, true);
+
+  app.add_subcommand("list", "List the suites, formats and platforms");
+}
+
+std::string version_text() {
+  std::map<std::string, std::string> all = versions();
+  std::string text = fmt::format("shakedown {} ({}){}", all["shakedown"], all["commit"],
+                                 platform::is_simulated() ? ", simulator" : "");
+  for (const auto& [name, version] : all) {
+    if (name != "shakedown" && name != "commit") text += fmt::format("\n{}: {}", name, version);
+  }
+  return text;
+}
+
+int dispatch(const std::string& command, Arguments& given, RunInfo info) {
+  if (command == "run" || command == "plan") {
+    const auto size = platform::default_size();
+    if (size && given.options.sizes.empty()) given.options.sizes = {*size};
+  }
+  info.options = given.options;
+  if (command == "run") return run_command(std::move(info), given.expect, given.out);
+  if (command == "plan") return plan_command(given.options, given.expect, given.plan);
+  if (command == "report") return report_command(given.report, given.expect);
+#if __has_include("cli/evidence_commands.hpp")
+  if (command == "compare") return compare_command(given.old_directory, given.new_directory);
+  if (command == "import") return import_command(given.files, given.out, std::move(info));
+#endif
+  return list_command();
+}
+
+// Every rank parses the same flags, so only the first speaks. The others linger, or mpirun would kill it
+// first.
+int refuse(const std::string& message, const std::vector<std::string>& arguments, int code) {
+  if (code == exit_usage && run::rank_from_environment() != 0) {
+    usleep(500'000);
+    return code;
+  }
+  std::cerr << "shakedown: " << message << '\n';
+  for (std::size_t at = 1; at < arguments.size(); ++at) {
+    const bool wants_json = arguments[at] == "--json" || arguments[at] == "--format=json" ||
+                            (arguments[at] == "json" && arguments[at - 1] == "--format");
+    if (wants_json) std::cout << "{\"error\": " << json_string(message) << "}\n";
+  }
+  return code;
+}
+
+}  // namespace
+
+int execute(const std::vector<std::string>& arguments) {
+  try {
+    if (arguments.size() > 1 && arguments[1] == run::worker_command)
+      return run::serve_as_worker(suites::all(), suites::probe);
+    CLI::App app{"Shakedown accepts GPU clusters: it says which hosts pass, which part is bad, and why.",
+                 "shakedown"};
+    Arguments given;
+    app.footer(exit_codes);
+    app.set_version_flag("--version", version_text);
+    app.require_subcommand(0, 1);
+    add_commands(app, given);
+    try {
+      app.parse(std::vector<std::string>{arguments.rbegin(), std::prev(arguments.rend())});
+    } catch (const CLI::Success& help) {
+      return run::rank_from_environment() == 0 ? app.exit(help) : 0;
+    }
+    if (app.get_subcommands().empty()) throw UsageError{"no command was given", "see `shakedown --help`"};
+    const std::string command = app.get_subcommands().front()->get_name();
+    const int code = dispatch(command, given, describe_this_run(arguments));
+    if (command != "run" && !std::cout.flush())
+      throw Error{"cannot write to standard output", "free some space"};
+    return code;
+  } catch (const CLI::ParseError& error) {
+    const std::string message = printable(error.what());
+    return refuse(message.find("Fix: ") != std::string::npos ? message : message + ". Fix: see --help",
+                  arguments, exit_usage);
+  } catch (const UsageError& error) {
+    return refuse(error.what(), arguments, exit_usage);
+  } catch (const std::exception& error) {
+    return refuse(error.what(), arguments, exit_code(Verdict::incomplete));
+  }
+}
+
+}  // namespace shakedown::cli

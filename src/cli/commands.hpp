@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/run.hpp"
+
+// Each returns the exit code, and throws UsageError for bad input.
+namespace shakedown::cli {
+
+struct PlanRequest {
+  std::string topology;
+  int hosts = 1;
+  std::optional<int> ranks_per_host;
+  bool json = false;
+};
+
+struct ReportRequest {
+  std::string directory;
+  std::string format = "text";
+  std::string host;
+};
+
+// `expect` is a platform's name or a file, and may be empty.
+int run_command(RunInfo info, const std::string& expect, std::string directory);
+int plan_command(const Options& options, const std::string& expect, const PlanRequest& request);
+int report_command(const ReportRequest& request, const std::string& expect);
+int list_command();
+
+}  // namespace shakedown::cli

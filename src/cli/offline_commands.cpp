@@ -1,0 +1,89 @@
+#include <fmt/core.h>
+
+#include <iostream>
+
+#include "cli/commands.hpp"
+#include "cli/expectation_files.hpp"
+#include "cli/inputs.hpp"
+#include "cli/report_files.hpp"
+#include "core/text.hpp"
+#include "judge/judge.hpp"
+#include "plan/placement.hpp"
+#include "plan/planner.hpp"
+#include "report/formats.hpp"
+#include "report/json.hpp"
+#include "report/text.hpp"
+#include "run/journal.hpp"
+#include "run/timing.hpp"
+#include "run/worker_process.hpp"
+#include "suites/list.hpp"
+#include "topology/discover.hpp"
+
+namespace shakedown::cli {
+namespace {
+
+// A killed run leaves report files that are older than its journal.
+void refresh_stale_files(const std::filesystem::path& directory, const Run& run, const Judgement& judgement) {
+  std::error_code error;
+  const auto written = std::filesystem::last_write_time(directory / "report.json", error);
+  const bool stale =
+      !run.took || error || written < std::filesystem::last_write_time(directory / run::journal_name, error);
+  if (!stale || run::is_being_written(directory)) return;
+  try {
+    write_report_files(directory, run, judgement);
+  } catch (const Error&) {
+    // The directory may be someone else's. The report on standard output is whole all the same.
+    return;
+  }
+}
+
+}  // namespace
+
+int plan_command(const Options& options, const std::string& expect, const PlanRequest& request) {
+  const std::vector<Suite> selected = plan::select_suites(suites::all(), options);
+  std::vector<Finding> notes;
+  load_expectations(expect);
+  read_inputs(selected, options, notes);
+
+  const bool is_live = request.topology.empty();
+  Host machine = is_live ? topology::discover_this_host() : topology::read_topology_file(request.topology);
+  if (options.host_only) machine.unseen_gpus.clear();
+  const Probe probe =
+      is_live && !options.host_only ? run::probe_gpus(run::Limits{options.deadline}.start_up()) : Probe{};
+  const Inventory inventory = plan::place(
+      plan::imagine_reports(machine, probe, request.hosts, request.ranks_per_host), options, notes);
+  const std::vector<Step> steps = plan::plan_steps(selected, inventory, options);
+  (request.json ? report::write_plan_json : report::write_plan_text)(std::cout, inventory, steps, notes);
+  return 0;
+}
+
+int report_command(const ReportRequest& request, const std::string& expect) {
+  const report::Format& format = report::find_format(request.format);
+  if (!request.host.empty() && format.name != "text")
+    throw UsageError{"--host is only for the text format", "drop one of the two"};
+  const JsonText expectations = load_expectations(expect);
+  Run run = run::read_journal(request.directory);
+  if (!expect.empty()) run.info.expectations = expectations;
+  const Judgement judgement = judge::judge(run);
+  if (expect.empty()) refresh_stale_files(request.directory, run, judgement);
+  if (request.host.empty()) {
+    format.write(std::cout, run, judgement);
+  } else {
+    report::write_host_text(std::cout, run, judgement, request.host);
+  }
+  return exit_code(judgement.verdict);
+}
+
+int list_command() {
+  std::cout << "Suites, in the order in which they run:\n";
+  for (const Suite& suite : suites::all()) {
+    std::cout << fmt::format("  {:<11} {}{}\n", suite.name, suite.summary,
+                             suite.by_default ? "" : " (only when named)");
+  }
+  std::vector<std::string> names;
+  for (const report::Format& format : report::formats()) names.emplace_back(format.name);
+  std::cout << "Formats: " << join(names) << '\n';
+  return 0;
+}
+
+}  // namespace shakedown::cli

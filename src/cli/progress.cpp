@@ -1,0 +1,26 @@
+#include "cli/progress.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <utility>
+
+namespace shakedown::cli {
+
+void ProgressLine::show(const run::Progress& progress) {
+  const Test& test = *progress.current->test;
+  const Seconds interval{on_terminal_ ? 0.2 : 30.0};
+  if (test.suite == suite_ && progress.elapsed - last_shown_ < interval) return;
+  suite_ = test.suite;
+  last_shown_ = progress.elapsed;
+  const std::string line = fmt::format("[{}/{}] about {} left, {}: {}", progress.steps_done + 1,
+                                       progress.steps, format_time(progress.left), test.suite, test.name);
+  drawn_ = on_terminal_;
+  std::fputs((on_terminal_ ? "\r" + line.substr(0, 79) + "\033[K" : line + "\n").c_str(), stderr);
+}
+
+void ProgressLine::clear() {
+  if (std::exchange(drawn_, false)) std::fputs("\r\033[K", stderr);
+}
+
+}  // namespace shakedown::cli

@@ -1,0 +1,3 @@
+#include "cli/command_line.hpp"
+
+int main(int argc, char** argv) { return shakedown::cli::execute({argv, argv + argc}); }

@@ -1,0 +1,218 @@
+#include "report/json.hpp"
+
+#include <fmt/compile.h>
+#include <fmt/format.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "core/names.hpp"
+#include "core/serialize.hpp"
+#include "core/statistics.hpp"
+
+namespace shakedown::report {
+namespace {
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json{};
+}
+
+Json or_null(const std::string& text) { return text.empty() ? Json{} : Json(text); }
+
+Json describe_device(const PciDevice& device) {
+  return {{"index", device.index},
+          {"pci", device.pci},
+          {"model", or_null(device.model)},
+          {"numa", or_null(device.numa)},
+          {"idle_link_gb_per_s", device.link_gb_per_s > 0 ? Json(device.link_gb_per_s) : Json{}},
+          {"bridges", device.bridges}};
+}
+
+Json describe_host(const Host& host) {
+  Json json{{"name", host.name}, {"cpu_model", or_null(host.cpu_model)}, {"versions", host.versions}};
+  for (const char* list : {"numa_nodes", "gpus", "unseen_gpus", "nics"}) json[list] = Json::array();
+  for (const NumaNode& node : host.numa_nodes) {
+    json["numa_nodes"].push_back({{"id", node.id},
+                                  {"cpus", format_ranges(node.cpus())},
+                                  {"cores", node.cores.size()},
+                                  {"memory_bytes", node.memory},
+                                  {"holds_host_memory", node.holds_host_memory}});
+  }
+  for (const Gpu& gpu : host.gpus) {
+    json["gpus"]
+        .emplace_back(describe_device(gpu))
+        .update({{"uuid", gpu.uuid == gpu.pci ? Json{} : or_null(gpu.uuid)},
+                 {"rank", gpu.rank},
+                 {"cpus", format_ranges(gpu.binding.cpus())},
+                 {"memory_numa", gpu.binding.memory_numa},
+                 {"local", gpu.numa
+                               ? Json(gpu.numa == gpu.binding.cpu_numa && gpu.numa == gpu.binding.memory_numa)
+                               : Json{}},
+                 {"memory_bytes", gpu.memory},
+                 {"mig", gpu.mig},
+                 {"nic", or_null(gpu.nic)},
+                 {"facts", gpu.facts.parse()}});
+  }
+  for (const UnseenGpu& gpu : host.unseen_gpus)
+    json["unseen_gpus"].emplace_back(describe_device(gpu))["withheld"] = gpu.withheld;
+  for (const Nic& nic : host.nics) {
+    json["nics"]
+        .emplace_back(describe_device(nic))
+        .update({{"device", or_null(nic.device)}, {"rdma", nic.rdma}, {"facts", nic.facts.parse()}});
+  }
+  return json;
+}
+
+class Writer {
+ public:
+  Writer(std::ostream& out, const Inventory& inventory) : out_{out}, inventory_{inventory} {
+    for (const Host& host : inventory.hosts) host_names_.push_back(json_string(host.name));
+  }
+
+  // Writes `"key": [`, a line for each item, and `]`.
+  template <typename Item>
+  void list(const char* key, std::size_t count, Item write_item) {
+    out_ << '"' << key << "\": [";
+    for (std::size_t index = 0; index < count; ++index) {
+      line_.assign(index == 0 ? "\n" : ",\n");
+      write_item(index);
+      out_ << line_;
+    }
+    out_ << "\n]";
+  }
+
+  void ranks_and_hosts(const Judgement* judgement) {
+    list("ranks", inventory_.ranks.size(), [&](std::size_t index) {
+      const Rank& rank = inventory_.ranks[index];
+      line_ += dump({{"rank", rank.rank},
+                     {"host", inventory_.hosts[rank.host].name},
+                     {"numa", rank.binding.cpu_numa},
+                     {"memory_numa", rank.binding.memory_numa},
+                     {"cpus", format_ranges(rank.cpus)},
+                     {"inherited_cpus", or_null(format_ranges(rank.inherited_cpus))},
+                     {"settings", rank.settings}});
+    });
+    out_ << ",\n";
+    list("hosts", inventory_.hosts.size(), [&](std::size_t index) {
+      Json host = describe_host(inventory_.hosts[index]);
+      host["verdict"] = judgement != nullptr ? Json(name_of(judgement->hosts[index])) : Json{};
+      line_ += dump(host);
+    });
+  }
+
+  void findings(const std::vector<Finding>& findings) {
+    const auto host_name = [&](const std::optional<std::size_t>& host) {
+      return host ? Json(inventory_.hosts[*host].name) : Json{};
+    };
+    list("findings", findings.size(), [&](std::size_t index) {
+      const Finding& finding = findings[index];
+      line_ += dump({{"severity", name_of(finding.severity)},
+                     {"kind", name_of(finding.kind)},
+                     {"host", host_name(finding.host)},
+                     {"part", or_null(finding.part)},
+                     {"peer", host_name(finding.peer)},
+                     {"message", finding.message},
+                     {"fix", finding.fix},
+                     {"results", finding.results},
+                     {"measured", or_null(finding.measured)},
+                     {"expected", or_null(finding.expected)}});
+    });
+  }
+
+  void step(const Step& step) {
+    line_ += "{\"tasks\":[";
+    for (const Task& task : step) {
+      open_task(task);
+      line_ += &task == &step.back() ? "}" : "},";
+    }
+    line_ += "]}";
+  }
+
+  void result(const Task& task, const Result& result) {
+    const bool measured = result.status == Status::measured;
+    open_task(task);
+    add(FMT_COMPILE(R"(,"status":"{}","reason":{},"value":)"), name_of(result.status),
+        measured ? "null" : json_string(result.reason));
+    if (measured && std::isfinite(result.value))
+      add(FMT_COMPILE("{}"), result.value);
+    else
+      line_ += "null";
+    add(FMT_COMPILE(R"(,"unit":{},"retest_of":{},"stats":{{)"),
+        task.test->unit.empty() ? "null" : json_string(task.test->unit),
+        task.retest_of ? std::to_string(*task.retest_of) : "null");
+    if (!result.samples_s.empty()) stats(result.samples_s);
+    add(FMT_COMPILE(R"(}},"details":{}}})"), result.details.text());
+  }
+
+ private:
+  template <typename Format, typename... Values>
+  void add(const Format& format, const Values&... values) {
+    fmt::format_to(std::back_inserter(line_), format, values...);
+  }
+
+  // A task on more than two hosts belongs to none of them.
+  void open_task(const Task& task) {
+    const std::size_t hosts = task.hosts.size();
+    const auto name_at = [&](bool applies, std::size_t at) {
+      return applies ? std::string_view{host_names_[task.hosts[at]]} : "null";
+    };
+    add(FMT_COMPILE(R"({{"suite":{},"name":{},"host":{},"peer":{},"size_bytes":{})"),
+        json_string(task.test->suite), json_string(task.test->name), name_at(hosts <= 2, 0),
+        name_at(hosts == 2, 1), task.test->bytes > 0 ? std::to_string(task.test->bytes) : "null");
+    for (std::size_t at = 0; hosts > 2 && at < hosts; ++at)
+      add(FMT_COMPILE("{}{}{}"), at == 0 ? ",\"hosts\":[" : ",", name_at(true, at),
+          at + 1 == hosts ? "]" : "");
+  }
+
+  void stats(const std::vector<float>& samples) {
+    const Statistics of = summarize(samples);
+    const auto narrow = [](double value) { return static_cast<float>(std::clamp(value, -3e38, 3e38)); };
+    add(FMT_COMPILE(
+            R"("samples":{},"mean_s":{},"median_s":{},"stddev_s":{},"min_s":{},"max_s":{},"ci95_s":{},"samples_s":[)"),
+        of.count, narrow(of.mean), narrow(of.median), narrow(of.deviation), narrow(of.min), narrow(of.max),
+        narrow(of.ci95));
+    for (const float sample : samples) add(FMT_COMPILE("{},"), sample);
+    line_.back() = ']';
+  }
+
+  std::ostream& out_;
+  const Inventory& inventory_;
+  std::vector<std::string> host_names_;
+  std::string line_;
+};
+
+}  // namespace
+
+void write_json(std::ostream& out, const Run& run, const Judgement& judgement) {
+  const Json about{{"command", run.info.command},
+                   {"started", run.info.started},
+                   {"took_s", run.took ? Json(run.took->count()) : Json{}},
+                   {"versions", run.info.versions},
+                   {"options", encode(run.info.options)},
+                   {"expectations", run.info.expectations.parse()}};
+  out << fmt::format("{{\"schema\": {}, \"verdict\": \"{}\", \"source\": \"{}\",\n\"run\": {},\n",
+                     schema_version, name_of(judgement.verdict), name_of(run.info.source), dump(about));
+  Writer writer{out, run.inventory};
+  writer.findings(judgement.findings);
+  out << ",\n";
+  writer.ranks_and_hosts(&judgement);
+  out << ",\n";
+  writer.list("results", run.tasks.size(),
+              [&](std::size_t task) { writer.result(run.tasks[task], run.results[task]); });
+  out << "}\n";
+}
+
+void write_plan_json(std::ostream& out, const Inventory& inventory, const std::vector<Step>& steps,
+                     const std::vector<Finding>& notes) {
+  out << "{\"schema\": " << schema_version << ",\n";
+  Writer writer{out, inventory};
+  writer.findings(notes);
+  out << ",\n";
+  writer.ranks_and_hosts(nullptr);
+  out << ",\n";
+  writer.list("steps", steps.size(), [&](std::size_t step) { writer.step(steps[step]); });
+  out << "}\n";
+}
+
+}  // namespace shakedown::report

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <ostream>
+#include <vector>
+
+#include "core/run.hpp"
+
+namespace shakedown::report {
+
+inline constexpr int schema_version = 1;
+
+// Both stream their output, one result or task to a line, since a fleet has millions.
+void write_json(std::ostream& out, const Run& run, const Judgement& judgement);
+void write_plan_json(std::ostream& out, const Inventory& inventory, const std::vector<Step>& steps,
+                     const std::vector<Finding>& notes);
+
+}  // namespace shakedown::report

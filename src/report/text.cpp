@@ -1,0 +1,167 @@
+#include "report/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/names.hpp"
+#include "report/text_tables.hpp"
+
+namespace shakedown::report {
+namespace {
+
+constexpr std::size_t most_listed = 12;
+
+std::string describe_fleet(const Inventory& inventory) {
+  std::map<std::string, std::size_t> models;
+  for (const Host& host : inventory.hosts) {
+    for (const Gpu& gpu : host.gpus) ++models[gpu.model];
+  }
+  std::vector<std::string> items{count_of(inventory.hosts.size(), "host")};
+  if (!inventory.ranks.empty()) items.push_back(count_of(inventory.ranks.size(), "rank"));
+  for (const auto& [model, count] : models)
+    items.push_back(fmt::format("{} x {}", count, model.empty() ? "GPU" : printable(model)));
+  return join(items);
+}
+
+void write_host_layout(std::ostream& out, const Inventory& inventory, const Host& host) {
+  out << printable(host.name) << '\n';
+  for (const Rank& rank : inventory.ranks) {
+    if (&inventory.hosts[rank.host] != &host) continue;
+    out << fmt::format("  rank {}: NUMA node {}, CPUs {}, memory on node {}\n", rank.rank,
+                       rank.binding.cpu_numa, format_ranges(rank.cpus), rank.binding.memory_numa);
+  }
+  for (const Gpu& gpu : host.gpus) {
+    out << fmt::format("  gpu{}: {}, {}, NUMA node {}, rank {}{}\n", gpu.index, printable(gpu.model),
+                       printable(gpu.pci), gpu.numa ? std::to_string(*gpu.numa) : "unknown", gpu.rank,
+                       gpu.nic ? ", " + nic_part(*gpu.nic) : "");
+  }
+  out << '\n';
+}
+
+void write_unmeasured(std::ostream& out, const Run& run) {
+  struct Group {
+    std::size_t count = 0;
+    std::vector<std::string> examples;
+  };
+  std::map<std::pair<Status, std::string>, Group> groups;
+  for (std::size_t index = 0; index < run.tasks.size(); ++index) {
+    const Result& result = run.results[index];
+    if (result.status != Status::not_run && result.status != Status::not_applicable) continue;
+    Group& group = groups[{result.status, result.reason}];
+    const Task& task = run.tasks[index];
+    if (++group.count <= 2)
+      group.examples.push_back(run.inventory.hosts[task.hosts.front()].name + " " + task.test->name);
+  }
+  if (groups.empty()) return;
+  out << "Not measured\n";
+  std::size_t listed = 0;
+  for (const auto& [key, group] : groups) {
+    if (++listed > most_listed) break;
+    out << fmt::format(
+        "  {} {} ({}{}): {}\n", group.count, key.first == Status::not_run ? "not run" : "not applicable",
+        printable(join(group.examples)), group.count > 2 ? ", ..." : "", printable(key.second));
+  }
+  if (listed > most_listed)
+    out << fmt::format("  and {} more reasons; see --format json\n", groups.size() - most_listed);
+  out << '\n';
+}
+
+void write_findings(std::ostream& out, const std::vector<Finding>& findings, const Inventory& inventory,
+                    std::optional<std::size_t> only_host) {
+  constexpr std::size_t most_warnings = 40;
+  std::size_t warnings = 0;
+  for (const Finding& finding : findings) {
+    if (only_host && finding.host && finding.host != only_host && finding.peer != only_host) continue;
+    if (finding.severity == Severity::warn && ++warnings > most_warnings) continue;
+    out << fmt::format("{} {} [{}]: {}\n     next: {}\n",
+                       finding.severity == Severity::fail ? "FAIL" : "WARN", place_of(finding, inventory),
+                       name_of(finding.kind), printable(finding.message), printable(finding.fix));
+  }
+  if (warnings > most_warnings)
+    out << fmt::format("and {} more warnings; see --format json\n", warnings - most_warnings);
+  if (!findings.empty()) out << '\n';
+}
+
+void write_verdict(std::ostream& out, const Run& run, const Judgement& judgement) {
+  std::map<Verdict, std::vector<std::string>> hosts;
+  for (std::size_t host = 0; host < judgement.hosts.size(); ++host)
+    hosts[judgement.hosts[host]].push_back(printable(run.inventory.hosts[host].name));
+  constexpr std::array words{"PASS", "FAIL", "INCOMPLETE"};
+  out << fmt::format("Verdict: {}{}. Hosts that pass: {} of {}",
+                     words.at(static_cast<std::size_t>(judgement.verdict)),
+                     run.info.source == Source::simulated ? " (simulated)" : "", hosts[Verdict::pass].size(),
+                     judgement.hosts.size());
+  if (!hosts[Verdict::fail].empty()) out << "; failed: " << join_some(hosts[Verdict::fail], most_listed);
+  if (!hosts[Verdict::incomplete].empty())
+    out << "; not fully measured: " << join_some(hosts[Verdict::incomplete], most_listed);
+  if (!run.took) out << "; the run did not reach its end";
+  out << ".\n";
+}
+
+void write(std::ostream& out, const Run& run, const Judgement& judgement,
+           std::optional<std::size_t> only_host) {
+  const Inventory& inventory = run.inventory;
+  out << fmt::format("Shakedown, {} {}: {}{}\n", name_of(run.info.source), printable(run.info.started),
+                     describe_fleet(inventory),
+                     run.took && run.info.source != Source::imported ? ", " + format_time(*run.took) : "");
+  if (run.info.source == Source::simulated) out << "SIMULATED: no figure below comes from hardware.\n";
+  out << '\n';
+  if (only_host || inventory.hosts.size() == 1) {
+    write_host_layout(out, inventory, inventory.hosts[only_host.value_or(0)]);
+  } else if (!inventory.hosts.empty()) {
+    out << "Tables show the median over hosts, with * where a host has no figure. `report --host NAME` shows "
+           "one host.\n\n";
+  }
+  write_tables(out, run, only_host);
+  write_unmeasured(out, run);
+  write_findings(out, judgement.findings, inventory, only_host);
+  write_verdict(out, run, judgement);
+}
+
+}  // namespace
+
+std::string place_of(const Finding& finding, const Inventory& inventory) {
+  if (!finding.host) return "run";
+  std::string place = inventory.hosts[*finding.host].name;
+  if (!finding.part.empty()) place += " " + finding.part;
+  if (finding.peer) place += " <-> " + inventory.hosts[*finding.peer].name;
+  return printable(place);
+}
+
+void write_text(std::ostream& out, const Run& run, const Judgement& judgement) {
+  write(out, run, judgement, std::nullopt);
+}
+
+void write_host_text(std::ostream& out, const Run& run, const Judgement& judgement, const std::string& host) {
+  std::vector<std::string> names;
+  for (const Host& known : run.inventory.hosts) {
+    if (known.name == host) return write(out, run, judgement, names.size());
+    names.push_back(printable(known.name));
+  }
+  throw UsageError{fmt::format("the run has no host '{}'", printable(host)),
+                   "choose from " + join_some(names)};
+}
+
+void write_plan_text(std::ostream& out, const Inventory& inventory, const std::vector<Step>& steps,
+                     const std::vector<Finding>& notes) {
+  out << "Plan for " << describe_fleet(inventory) << "\n\n";
+  write_host_layout(out, inventory, inventory.hosts.front());
+  write_findings(out, notes, inventory, 0);
+  std::size_t all_tasks = 0;
+  for (auto first = steps.begin(); first != steps.end();) {
+    const Test& test = *first->front().test;
+    const auto end = std::find_if(first, steps.end(),
+                                  [&](const Step& step) { return step.front().test->suite != test.suite; });
+    std::size_t tasks = 0;
+    for (auto step = first; step != end; ++step) tasks += step->size();
+    out << fmt::format("  {:<11}{:>6} steps {:>9} tasks   from {}\n", test.suite, end - first, tasks,
+                       test.name);
+    all_tasks += tasks;
+    first = end;
+  }
+  out << fmt::format("  {:<11}{:>6} steps {:>9} tasks   --json lists them\n", "all", steps.size(), all_tasks);
+}
+
+}  // namespace shakedown::report

@@ -1,0 +1,151 @@
+#include "report/text_tables.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <unordered_map>
+
+#include "core/statistics.hpp"
+#include "core/text.hpp"
+
+namespace shakedown::report {
+namespace {
+
+constexpr std::size_t page_width = 118;
+constexpr std::size_t gap = 3;
+
+using Lines = std::vector<std::string>;
+
+// Counts characters, not bytes: names such as "256³" appear.
+std::size_t width_of(const std::string& text) {
+  return static_cast<std::size_t>(
+      std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; }));
+}
+
+std::string padding(const std::string& text, std::size_t width) {
+  return std::string(width - std::min(width, width_of(text)), ' ');
+}
+
+// "gpu10" sorts after "gpu9". Labels that are not parts keep the order of the plan.
+void sort_parts(Lines& labels) {
+  for (const char* kind : {"gpu", "numa", "nic"}) {
+    if (!std::all_of(labels.begin(), labels.end(),
+                     [&](const std::string& label) { return part_number(label, kind); }))
+      continue;
+    std::sort(labels.begin(), labels.end(), [&](const std::string& left, const std::string& right) {
+      return part_number(left, kind) < part_number(right, kind);
+    });
+  }
+}
+
+struct Entry {
+  std::vector<double> values;
+  bool failed = false;
+  bool missing = false;
+
+  std::string text() const {
+    if (values.empty()) return failed ? "FAILED" : missing ? "not run" : "n/a";
+    return format_value(median(values)) + (failed || missing ? "*" : "");
+  }
+};
+
+struct Table {
+  std::string suite;
+  std::string title;
+  Lines rows;
+  Lines columns;
+  std::map<std::pair<std::string, std::string>, Entry> entries;
+
+  Entry& at(const std::string& row, const std::string& column) {
+    if (std::find(rows.begin(), rows.end(), row) == rows.end()) rows.push_back(row);
+    if (std::find(columns.begin(), columns.end(), column) == columns.end()) columns.push_back(column);
+    return entries[{row, column}];
+  }
+
+  Lines draw() {
+    sort_parts(rows);
+    sort_parts(columns);
+    Lines lines{""};
+    std::transform(rows.begin(), rows.end(), std::back_inserter(lines), printable);
+    even_out(lines);
+    for (const std::string& column : columns) {
+      Lines texts{printable(column)};
+      for (const std::string& row : rows) {
+        const auto entry = entries.find({row, column});
+        texts.push_back(entry == entries.end() ? "-" : entry->second.text());
+      }
+      const std::size_t width = widest(texts) + 2;
+      for (std::size_t line = 0; line < lines.size(); ++line)
+        lines[line] += padding(texts[line], width) + texts[line];
+    }
+    lines.insert(lines.begin(), printable(title));
+    even_out(lines);
+    return lines;
+  }
+
+  static std::size_t widest(const Lines& lines) {
+    std::size_t width = 0;
+    for (const std::string& line : lines) width = std::max(width, width_of(line));
+    return width;
+  }
+
+  static void even_out(Lines& lines) {
+    const std::size_t width = widest(lines);
+    for (std::string& line : lines) line += padding(line, width);
+  }
+};
+
+std::deque<Table> collect(const Run& run, std::optional<std::size_t> only_host) {
+  std::deque<Table> tables;
+  std::unordered_map<const Test*, Entry*> entry_of;
+  for (std::size_t index = 0; index < run.tasks.size(); ++index) {
+    const Task& task = run.tasks[index];
+    const Test& test = *task.test;
+    if (task.retest_of || test.unit.empty()) continue;
+    if (only_host && std::find(task.hosts.begin(), task.hosts.end(), *only_host) == task.hosts.end())
+      continue;
+    Entry*& entry = entry_of[&test];
+    if (entry == nullptr) {
+      const Cell cell = test.cell.table.empty() ? Cell{"Results", test.name, "value"} : test.cell;
+      const std::string title = fmt::format("{} ({})", cell.table, test.unit);
+      auto table = std::find_if(tables.begin(), tables.end(), [&](const Table& other) {
+        return other.title == title && other.suite == test.suite;
+      });
+      entry = &(table != tables.end() ? *table : tables.emplace_back(Table{test.suite, title}))
+                   .at(cell.row, cell.column);
+    }
+    const Result& result = run.results[index];
+    if (result.status == Status::measured) entry->values.push_back(result.value);
+    entry->failed |= result.fault.has_value();
+    entry->missing |= result.status == Status::not_run;
+  }
+  return tables;
+}
+
+}  // namespace
+
+void write_tables(std::ostream& out, const Run& run, std::optional<std::size_t> only_host) {
+  std::string suite;
+  Lines band;  // Tables side by side.
+  const auto flush = [&] {
+    for (const std::string& line : band)
+      out << "  " << line.substr(0, line.find_last_not_of(' ') + 1) << '\n';
+    if (!band.empty()) out << '\n';
+    band.clear();
+  };
+  for (Table& table : collect(run, only_host)) {
+    const Lines lines = table.draw();
+    const bool fits =
+        band.size() == lines.size() && width_of(band.front()) + gap + width_of(lines.front()) <= page_width;
+    if (table.suite != suite || !fits) flush();
+    if (table.suite != suite) out << printable(suite = table.suite) << '\n';
+    const std::string spacing(band.empty() ? 0 : gap, ' ');
+    band.resize(lines.size());
+    for (std::size_t line = 0; line < lines.size(); ++line) band[line] += spacing + lines[line];
+  }
+  flush();
+}
+
+}  // namespace shakedown::report

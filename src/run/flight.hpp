@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "run/crew.hpp"
+
+namespace shakedown::run {
+
+// A task under way: where each member stands, and what that adds up to.
+struct Flight {
+  enum class State { starting, working, ready, arrived, done };
+  struct Seat {
+    Member member;
+    State state = State::starting;
+    std::optional<Result> result;
+    bool remote = false;  // Its error points at another member.
+    std::optional<Result> checkpoint;
+  };
+
+  std::size_t id = 0;
+  Task task;
+  std::vector<Seat> seats;
+  std::vector<std::string> left_out;
+  Seconds deadline{0};
+  std::string offer;  // Member 0's, for the rendezvous.
+  bool settled = false;
+
+  std::size_t count(State state) const;
+  // Whether a member has ended in a way that leaves the others waiting for ever.
+  bool is_doomed() const;
+  // The task's result from its members' results, of which some may be missing if it is doomed.
+  Result outcome(const Inventory& inventory) const;
+  // The result at the deadline, naming those who held the others up.
+  Result timeout(const Inventory& inventory, Seconds limit) const;
+  // What to journal for now, from the members' checkpoints.
+  Result so_far() const;
+};
+
+}  // namespace shakedown::run

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/discovery.hpp"
+
+namespace shakedown::run {
+
+struct Progress {
+  std::size_t steps_done = 0;
+  std::size_t steps = 0;
+  const Task* current = nullptr;
+  Seconds elapsed{0};
+  Seconds left{0};  // An estimate.
+};
+
+// What rank 0 needs from the modules that the runner does not know.
+class Director {
+ public:
+  virtual ~Director() = default;
+
+  // These three throw UsageError to refuse the run.
+  // Reads the user's files. Returns the text for each suite's workers.
+  virtual std::map<std::string, std::string> prepare(RunInfo& info, std::vector<Finding>& notes) = 0;
+  virtual Inventory place(const std::vector<RankReport>& reports, std::vector<Finding>& notes) = 0;
+  virtual std::vector<Step> plan(const Inventory& inventory) = 0;
+
+  virtual std::vector<Step> plan_retests(const Run& run) = 0;
+  virtual void show(const Progress& progress) = 0;
+  // Writes the report files.
+  virtual void save(const Run& run) = 0;
+  // Writes them for the last time, prints the summary and returns the exit code.
+  virtual int conclude(const Run& run) = 0;
+};
+
+// The life of one rank. Rank 0 returns the exit code and the others 0, which both launchers then pass on.
+int run_job(RunInfo info, const std::filesystem::path& directory, Director& director);
+
+}  // namespace shakedown::run

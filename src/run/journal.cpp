@@ -1,0 +1,153 @@
+#include "run/journal.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "core/error.hpp"
+#include "core/serialize.hpp"
+#include "core/text.hpp"
+
+namespace shakedown::run {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The type comes first, so that people and scripts can tell records apart by their start.
+std::string record_of(std::string_view type, const Json& body) {
+  const std::string text = dump(body);
+  return fmt::format(R"({{"type":"{}"{}{})", type, body.empty() ? "" : ",", std::string_view{text}.substr(1));
+}
+
+}  // namespace
+
+Journal::Journal(const fs::path& directory, RunInfo info) : directory_{directory} {
+  const std::string name = printable(directory.string());
+  const auto taken = [&] {
+    return UsageError{name + " already holds a run", "choose a new directory with --out"};
+  };
+  const auto unwritable = [&](const std::string& cause) {
+    return UsageError{fmt::format("cannot write to {}: {}", name, cause),
+                      "choose a writable directory with --out"};
+  };
+  std::error_code error;
+  made_directory_ = fs::create_directories(directory, error);
+  if (error) throw unwritable(error.message());
+  if (fs::exists(directory / "report.json", error) || fs::exists(directory / "report.html", error))
+    throw taken();
+  file_ = open((directory / journal_name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
+  if (file_ < 0) throw errno == EEXIST ? taken() : unwritable(std::strerror(errno));
+  flock(file_, LOCK_EX | LOCK_NB);
+
+  run_.info = std::move(info);
+  Json header = encode(run_.info);
+  header["version"] = journal_version;
+  try {
+    append(record_of("run", header));
+  } catch (const Error&) {
+    const std::string cause = std::strerror(errno);
+    discard();
+    throw unwritable(cause);
+  }
+}
+
+Journal::~Journal() {
+  if (file_ >= 0) close(file_);
+}
+
+void Journal::append(std::string line) {
+  // After a failed write the file ends mid-line, and anything more would join that line.
+  if (broken_) return;
+  line += '\n';
+  for (std::string_view rest = line; !rest.empty();) {
+    const ssize_t written = write(file_, rest.data(), rest.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) fail();
+    rest.remove_prefix(static_cast<std::size_t>(written));
+  }
+}
+
+void Journal::fail() {
+  broken_ = true;
+  throw Error{fmt::format("cannot write {}: {}", printable((directory_ / journal_name).string()),
+                          std::strerror(errno)),
+              "free some space, or choose another directory with --out"};
+}
+
+void Journal::sync() {
+  if (!broken_ && fdatasync(file_) != 0 && errno != EINVAL) fail();
+}
+
+void Journal::set_inventory(Inventory inventory) {
+  run_.inventory = std::move(inventory);
+  for (const Host& host : run_.inventory.hosts) append(record_of("host", encode(host)));
+  for (const Rank& rank : run_.inventory.ranks) append(record_of("rank", encode(rank)));
+}
+
+std::size_t Journal::plan(const Step& step) {
+  const std::size_t first = run_.tasks.size();
+  Json body{{"first", first}, {"tests", Json::array()}, {"tasks", Json::array()}};
+  std::map<const Test*, std::size_t> test_numbers;
+  for (const Task& task : step) {
+    const auto [number, is_new] = test_numbers.try_emplace(task.test.get(), test_numbers.size());
+    if (is_new) body["tests"].push_back(encode(*task.test));
+    Json entry = task.hosts;
+    entry.insert(entry.begin(), number->second);
+    body["tasks"].push_back(std::move(entry));
+    if (task.retest_of) body["retests"].push_back({run_.tasks.size(), *task.retest_of});
+    run_.tasks.push_back(task);
+    run_.results.push_back({.reason = not_reached});
+  }
+  append(record_of("plan", body));
+  return first;
+}
+
+void Journal::start(std::size_t first_task, std::size_t count) {
+  for (std::size_t task = first_task; task < first_task + count; ++task)
+    run_.results.at(task).reason = in_flight;
+  append(record_of("start", {{"first", first_task}, {"count", count}}));
+}
+
+void Journal::record(std::size_t task, Result result) {
+  Json body = encode(result);
+  body["task"] = task;
+  body["name"] = run_.tasks.at(task).test->name;
+  run_.results.at(task) = std::move(result);
+  append(record_of("result", body));
+}
+
+void Journal::note(Finding finding) {
+  run_.notes.push_back(std::move(finding));
+  append(record_of("note", encode(run_.notes.back())));
+}
+
+void Journal::finish(Seconds took) {
+  if (broken_) return;
+  append(record_of("end", {{"took_s", took.count()}}));
+  sync();
+  run_.took = took;
+}
+
+void Journal::discard() {
+  close(std::exchange(file_, -1));
+  std::error_code ignored;
+  for (const char* name : {journal_name, "report.json", "report.html"})
+    fs::remove(directory_ / name, ignored);
+  if (made_directory_) fs::remove(directory_, ignored);
+}
+
+bool is_being_written(const fs::path& directory) {
+  const int file = open((directory / journal_name).c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  const bool locked = flock(file, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  close(file);
+  return locked;
+}
+
+}  // namespace shakedown::run

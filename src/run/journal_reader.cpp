@@ -1,0 +1,155 @@
+#include <fmt/core.h>
+
+#include <cmath>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "core/serialize.hpp"
+#include "core/text.hpp"
+#include "run/journal.hpp"
+
+namespace shakedown::run {
+namespace {
+
+constexpr Bytes longest_line = 64 * MiB;
+
+void require(bool condition) {
+  if (!condition) throw std::out_of_range{"the record does not fit those before it"};
+}
+
+// Like std::getline, but a file without line ends cannot fill the memory.
+bool read_line(std::istream& in, std::string& line, const std::string& name) {
+  std::array<char, 16 * KiB> block;
+  line.clear();
+  while (true) {
+    in.getline(block.data(), block.size());
+    const auto count = static_cast<std::size_t>(in.gcount());
+    line.append(block.data(), in.good() ? count - 1 : count);
+    if (in.good()) return true;
+    if (in.eof() || in.bad()) return !line.empty();
+    if (line.size() > longest_line) {
+      throw UsageError{fmt::format("{} has a line longer than {}", name, format_size(longest_line)),
+                       "check that it is a journal"};
+    }
+    in.clear();
+  }
+}
+
+RunInfo read_header(const std::string& line, const std::string& name) {
+  int version = 0;
+  try {
+    const Json header = parse_json(line, name);
+    if (header.at("type") == "run") version = header.at("version");
+    if (version == journal_version) return decode<RunInfo>(header);
+  } catch (const std::exception&) {
+    version = 0;
+  }
+  if (version > journal_version) {
+    throw UsageError{
+        fmt::format("{} is of version {}, and this Shakedown reads up to {}", name, version, journal_version),
+        "use a newer Shakedown"};
+  }
+  throw UsageError{name + " does not start as a Shakedown journal",
+                   "name the directory that `run --out` or `import --out` wrote"};
+}
+
+void add_plan(Run& run, const Json& record) {
+  require(record.at("first") == run.tasks.size());
+  std::vector<std::shared_ptr<const Test>> tests;
+  for (const Json& test : record.at("tests"))
+    tests.push_back(std::make_shared<const Test>(decode<Test>(test)));
+  Step step;
+  for (const Json& entry : record.at("tasks")) {
+    Task& task = step.emplace_back(Task{.test = tests.at(entry.at(0))});
+    for (std::size_t at = 1; at < entry.size(); ++at) {
+      task.hosts.push_back(entry[at]);
+      require(task.hosts.back() < run.inventory.hosts.size());
+    }
+    require(!task.hosts.empty());
+  }
+  for (const Json& pair : record.value("retests", Json::array())) {
+    const std::size_t original = pair.at(1);
+    require(original < run.tasks.size());
+    step.at(pair.at(0).get<std::size_t>() - run.tasks.size()).retest_of = original;
+  }
+  run.tasks.insert(run.tasks.end(), std::make_move_iterator(step.begin()),
+                   std::make_move_iterator(step.end()));
+  run.results.resize(run.tasks.size(), {.reason = not_reached});
+}
+
+void add_result(Run& run, const Json& record) {
+  auto result = decode<Result>(record);
+  for (const Suspect& suspect : result.suspects) require(suspect.host < run.inventory.hosts.size());
+  for (const float sample : result.samples_s) require(std::isfinite(sample));
+  require(record.contains("status"));
+  run.results.at(record.at("task")) = std::move(result);
+}
+
+void add_note(Run& run, const Json& record) {
+  auto note = decode<Finding>(record);
+  for (const auto& host : {note.host, note.peer}) require(!host || *host < run.inventory.hosts.size());
+  for (const std::size_t task : note.results) require(task < run.tasks.size());
+  run.notes.push_back(std::move(note));
+}
+
+// Records of other types are from a later release, and are passed over.
+void add_record(Run& run, const Json& record) {
+  const auto& type = record.at("type").get_ref<const std::string&>();
+  if (type == "result") {
+    add_result(run, record);
+  } else if (type == "plan") {
+    add_plan(run, record);
+  } else if (type == "start") {
+    const std::size_t first = record.at("first");
+    const std::size_t count = record.at("count");
+    for (std::size_t done = 0; done < count; ++done) run.results.at(first + done).reason = in_flight;
+  } else if (type == "host") {
+    run.inventory.hosts.push_back(decode<Host>(record));
+  } else if (type == "rank") {
+    auto rank = decode<Rank>(record);
+    require(rank.host < run.inventory.hosts.size());
+    run.inventory.ranks.push_back(std::move(rank));
+  } else if (type == "note") {
+    add_note(run, record);
+  } else if (type == "end") {
+    run.took = Seconds{record.at("took_s").get<double>()};
+  }
+}
+
+}  // namespace
+
+Run read_journal(std::istream& lines, const std::string& name) {
+  std::string line;
+  read_line(lines, line, name);
+  Run run{.info = read_header(line, name)};
+  std::vector<std::string> damaged;
+  for (std::size_t number = 2; read_line(lines, line, name); ++number) {
+    try {
+      if (!trim(line).empty()) add_record(run, parse_json(line, name));
+    } catch (const std::exception&) {
+      damaged.push_back(std::to_string(number));
+    }
+  }
+  if (!damaged.empty()) {
+    // A lost line may have held a failure.
+    run.took.reset();
+    run.notes.push_back({.message = "the journal is cut short or damaged at line " + join_some(damaged) +
+                                    "; the other lines were read",
+                         .fix = "run again for a complete result"});
+  }
+  return run;
+}
+
+Run read_journal(const std::filesystem::path& directory) {
+  const std::filesystem::path path = directory / journal_name;
+  std::ifstream file{path, std::ios::binary};
+  std::error_code error;
+  if (!file || !std::filesystem::is_regular_file(path, error)) {
+    throw UsageError{"cannot read " + printable(path.string()),
+                     "name the directory that `run --out` or `import --out` wrote"};
+  }
+  return read_journal(file, printable(path.string()));
+}
+
+}  // namespace shakedown::run

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "core/inventory.hpp"
+
+// What can be learnt about the launch from the environment and the parent processes, without MPI.
+namespace shakedown::run {
+
+// This process's rank by the launcher's word; 0 without a launcher.
+int rank_from_environment();
+// Whether Open MPI or PMIx has set this process up to join others.
+bool can_join_a_job();
+// How many tasks srun started in this step, if it started this one.
+std::optional<int> srun_task_count();
+
+// The CPUs that the job may use: the inherited ones, unless the launcher narrowed those from a wider set
+// that is ours. Empty for all that the cgroup allows.
+Cpus granted_cpus(const Cpus& inherited);
+
+// Whether standard error ends on a terminal. Under mpirun only mpirun's own does.
+bool errors_reach_a_terminal();
+
+// NCCL's variables and the lines of its configuration files.
+std::map<std::string, std::string> nccl_settings();
+
+}  // namespace shakedown::run

@@ -1,0 +1,116 @@
+#include "run/mpi_world.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "core/run.hpp"
+#include "run/launcher.hpp"
+#include "run/signals.hpp"
+
+namespace shakedown::run {
+namespace {
+
+bool is_complete(MPI_Request& request) {
+  int complete = 0;
+  MPI_Test(&request, &complete, MPI_STATUS_IGNORE);
+  return complete != 0;
+}
+
+// A process alone needs no daemon, ssh or network, and must not take a Slurm allocation for its launcher.
+void prepare_to_run_alone() {
+  setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+  setenv("OMPI_MCA_pml", "ob1", 0);
+  setenv("OMPI_MCA_btl", "self", 0);
+  for (const char* variable : {"SLURM_STEP_ID", "SLURM_STEPID", "SLURM_NODELIST", "SLURM_JOBID"})
+    unsetenv(variable);
+}
+
+}  // namespace
+
+MpiWorld::MpiWorld(const Limits& limits) {
+  if (!can_join_a_job()) prepare_to_run_alone();
+  const Seconds limit = 3 * limits.start_up();
+  arm_watchdog(
+      limit,
+      fmt::format("shakedown: rank {} could not join the others in {}. Fix: check that every host is up and "
+                  "reachable, or raise --deadline\n",
+                  rank_from_environment(), format_time(limit)),
+      exit_code(Verdict::incomplete));
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
+  MPI_Comm_size(MPI_COMM_WORLD, &size_);
+  MPI_Comm_dup(MPI_COMM_WORLD, &data_);
+
+  MPI_Comm host = MPI_COMM_NULL;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &host);
+  MPI_Allreduce(&rank_, &first_on_host_, 1, MPI_INT, MPI_MIN, host);
+  MPI_Comm_free(&host);
+  std::array<char, MPI_MAX_PROCESSOR_NAME> name{};
+  int length = 0;
+  MPI_Get_processor_name(name.data(), &length);
+  host_name_.assign(name.data(), static_cast<std::size_t>(length));
+  // A broken link should become a silent rank that the report names, not an abort from inside MPI.
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  MPI_Comm_set_errhandler(data_, MPI_ERRORS_RETURN);
+  disarm_watchdog();
+}
+
+void MpiWorld::send(int to, std::shared_ptr<const std::string> text) {
+  const std::lock_guard guard{lock_};
+  Outgoing& letter = outgoing_.emplace_back(Outgoing{std::move(text)});
+  MPI_Isend(letter.text->data(), static_cast<int>(letter.text->size()), MPI_CHAR, to, 0, MPI_COMM_WORLD,
+            &letter.request);
+}
+
+std::vector<Letter> MpiWorld::receive() {
+  const std::lock_guard guard{lock_};
+  outgoing_.remove_if([](Outgoing& letter) { return is_complete(letter.request); });
+  // A probe that finds nothing makes MPI read the network, so only a second miss means that nothing is there.
+  for (int misses = 0; misses < 2;) {
+    int found = 0;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    MPI_Status status{};
+    MPI_Improbe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &found, &message, &status);
+    misses = found != 0 ? 0 : misses + 1;
+    if (found == 0) continue;
+    int length = 0;
+    MPI_Get_count(&status, MPI_CHAR, &length);
+    Incoming& letter = incoming_[status.MPI_SOURCE].emplace_back(
+        Incoming{std::vector<char>(static_cast<std::size_t>(length))});
+    MPI_Imrecv(letter.text.data(), length, MPI_CHAR, &message, &letter.request);
+  }
+  std::vector<Letter> letters;
+  for (auto& [from, queue] : incoming_) {
+    for (; !queue.empty() && is_complete(queue.front().request); queue.pop_front()) {
+      letters.push_back({from, {queue.front().text.begin(), queue.front().text.end()}});
+    }
+  }
+  std::erase_if(incoming_, [](const auto& entry) { return entry.second.empty(); });
+  return letters;
+}
+
+void MpiWorld::flush() {
+  for (int waited_ms = 0; waited_ms < 500 && !outgoing_.empty(); ++waited_ms) {
+    receive();
+    usleep(1000);
+  }
+}
+
+void MpiWorld::finalize(Seconds limit, int code) {
+  arm_watchdog(limit, "", code);
+  flush();
+  MPI_Finalize();
+  disarm_watchdog();
+}
+
+void MpiWorld::abort(int code) {
+  arm_watchdog(Seconds{3}, "", code);
+  lock_.lock();
+  MPI_Abort(MPI_COMM_WORLD, code);
+  _exit(code);
+}
+
+}  // namespace shakedown::run

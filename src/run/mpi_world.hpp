@@ -1,0 +1,70 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <deque>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "run/timing.hpp"
+
+namespace shakedown::run {
+
+struct Letter {
+  int from;
+  std::string text;
+};
+
+// MPI for the ranks: who is where, and messages that never block. Every call that can block is under the
+// watchdog.
+class MpiWorld {
+ public:
+  explicit MpiWorld(const Limits& limits);
+  MpiWorld(const MpiWorld&) = delete;
+  MpiWorld& operator=(const MpiWorld&) = delete;
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  int first_on_host() const { return first_on_host_; }
+  const std::string& host_name() const { return host_name_; }
+
+  void send(int to, std::shared_ptr<const std::string> text);
+  void send(int to, std::string text) { send(to, std::make_shared<const std::string>(std::move(text))); }
+  // What has arrived whole, in each sender's order.
+  std::vector<Letter> receive();
+
+  // The pair test runs on its own thread and communicator. Hold the lock around each of its MPI calls.
+  MPI_Comm data_communicator() const { return data_; }
+  std::mutex& lock() { return lock_; }
+
+  // Gives what was sent a moment to leave.
+  void flush();
+  // If MPI takes longer than `limit`, the process exits with `code`.
+  void finalize(Seconds limit, int code);
+  [[noreturn]] void abort(int code);
+
+ private:
+  struct Outgoing {
+    std::shared_ptr<const std::string> text;
+    MPI_Request request = MPI_REQUEST_NULL;
+  };
+  struct Incoming {
+    std::vector<char> text;
+    MPI_Request request = MPI_REQUEST_NULL;
+  };
+
+  int rank_ = 0;
+  int size_ = 1;
+  int first_on_host_ = 0;
+  std::string host_name_;
+  MPI_Comm data_ = MPI_COMM_NULL;
+  std::mutex lock_;
+  std::list<Outgoing> outgoing_;
+  std::map<int, std::deque<Incoming>> incoming_;
+};
+
+}  // namespace shakedown::run

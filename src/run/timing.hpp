@@ -1,0 +1,41 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+
+#include "core/units.hpp"
+
+namespace shakedown::run {
+
+// Counts the time for which this process was running its loop. A suspended job, or a slow disk under the
+// journal, then does not make everyone else look late.
+class AwakeClock {
+ public:
+  Seconds now() {
+    const auto tick = std::chrono::steady_clock::now();
+    awake_ += std::min(Seconds{tick - last_tick_}, Seconds{0.5});
+    last_tick_ = tick;
+    return awake_;
+  }
+
+ private:
+  std::chrono::steady_clock::time_point last_tick_ = std::chrono::steady_clock::now();
+  Seconds awake_{0};
+};
+
+// Every wait of the runner, from --deadline.
+struct Limits {
+  Seconds task;
+
+  // Loading a binary, MPI or the driver can be slow on a healthy host, however short the tasks are.
+  Seconds start_up() const { return std::max(task, Seconds{20}); }
+  // Until rank 0 names a rank that it does not hear.
+  Seconds silence() const { return std::max(task, Seconds{2}); }
+  // Until the others leave when they do not hear rank 0. Longer, so that rank 0 can report first.
+  Seconds orphaned() const { return silence() * 1.5 + Seconds{1}; }
+  Seconds heartbeat() const { return std::min(silence() / 10, Seconds{2}); }
+  // For a worker to leave when asked, and again to die when killed.
+  static constexpr Seconds exit{15};
+};
+
+}  // namespace shakedown::run

@@ -1,0 +1,139 @@
+#include "run/worker.hpp"
+
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "core/serialize.hpp"
+#include "core/text.hpp"
+#include "run/attempt.hpp"
+#include "run/channel.hpp"
+#include "topology/binding.hpp"
+
+namespace shakedown::run {
+namespace {
+
+class Worker {
+ public:
+  explicit Worker(std::span<const Suite> suites) : suites_{suites} {}
+
+  void serve(const std::function<Probe()>& probe) {
+    while (const auto line = channel_.receive()) {
+      Json order = Json::parse(*line);
+      if (order["type"] == "probe") {
+        channel_.send(encode(probe()));
+      } else if (order["type"] == "place") {
+        host_ = decode<Host>(order["host"]);
+        options_ = decode<Options>(order["options"]);
+      } else if (order["type"] == "input") {
+        inputs_[order["suite"]] = std::move(order["text"].get_ref<std::string&>());
+      } else if (order["type"] == "run") {
+        run(order);
+      }
+    }
+  }
+
+ private:
+  void run(const Json& order) {
+    channel_.send({{"type", "started"}});
+    const auto test = decode<Test>(order["test"]);
+    if (test.suite != cached_suite_) cache_.clear();
+    cached_suite_ = test.suite;
+
+    Json done = attempt([&] { return measure(test, order); });
+    const Json& result = done["result"];
+    if (result.value("fault", "") == "crash") {
+      // The CUDA context is beyond use, and tidying it up could hang.
+      channel_.send(done);
+      _exit(1);
+    }
+    if (result["status"] != "measured" || !order["keep_cache"]) cache_.clear();
+    channel_.send(done);
+  }
+
+  Measurement measure(const Test& test, const Json& order) {
+    bind(decode<Binding>(order["binding"]));
+    const auto suite = std::find_if(suites_.begin(), suites_.end(),
+                                    [&](const Suite& one) { return one.name == test.suite; });
+    const auto function = suite == suites_.end()  ? nullptr
+                          : order["gpus"].empty() ? suite->measure_on_cpu
+                                                  : suite->measure_on_gpu;
+    if (function == nullptr) {
+      throw NotRun{"this build lacks the library that " + test.suite + " needs",
+                   "build with the CUDA Toolkit and NCCL installed"};
+    }
+    TaskContext context{
+        .test = test,
+        .options = options_,
+        .host = host_,
+        .binding = binding_,
+        .input = inputs_[test.suite],
+        .cache = cache_,
+        .member = {.index = order["member"], .count = order["members"], .group = order["group"]}};
+    for (const int index : order["gpus"]) context.gpus.push_back(*host_.find_gpu(index));
+    context.start_together = [this, waits = !order["alone"].get<bool>()]() mutable {
+      if (std::exchange(waits, false)) ask({{"type", "ready"}});
+    };
+    context.rendezvous = [this](const std::string& offer) {
+      return ask({{"type", "arrived"}, {"offer", offer}})["offer"].get<std::string>();
+    };
+    context.checkpoint = [this](const Measurement& so_far, const std::string& wrong_data) {
+      channel_.send(
+          {{"type", "checkpoint"}, {"result", encode(to_result(so_far))}, {"wrong_data", wrong_data}});
+    };
+    return function(context);
+  }
+
+  void bind(Binding binding) {
+    if (binding.cores == binding_.cores && binding.memory_numa == binding_.memory_numa) return;
+    const Cpus granted = topology::bind_process(binding);
+    // Elsewhere the figures would stand under the wrong name.
+    if (granted != binding.cpus()) {
+      throw NotRun{fmt::format("the worker asked for CPUs {} and got {}", format_ranges(binding.cpus()),
+                               format_ranges(granted)),
+                   "launch with --bind-to none or --cpu-bind=none, on a whole node"};
+    }
+    binding_ = std::move(binding);
+  }
+
+  Json ask(const Json& question) {
+    channel_.send(question);
+    const auto answer = channel_.receive();
+    if (!answer) _exit(1);
+    return Json::parse(*answer);
+  }
+
+  std::span<const Suite> suites_;
+  Channel channel_{worker_socket};
+  Host host_;
+  Options options_;
+  Binding binding_;
+  std::map<std::string, std::string> inputs_;
+  std::string cached_suite_;
+  Cache cache_;
+};
+
+}  // namespace
+
+int serve_as_worker(std::span<const Suite> suites, const std::function<Probe()>& probe) {
+  struct stat socket {};
+  if (fstat(worker_socket, &socket) != 0 || !S_ISSOCK(socket.st_mode)) {
+    throw UsageError{"`worker` is started by `run`, not by hand", "see `shakedown --help`"};
+  }
+  // If the rank died before this call, the socket's end says so.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // A core dump with gigabytes of pinned memory would turn a crash into a hang.
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+  Worker{suites}.serve(probe);
+  return 0;
+}
+
+}  // namespace shakedown::run

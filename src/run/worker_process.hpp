@@ -1,0 +1,40 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "core/discovery.hpp"
+#include "run/channel.hpp"
+
+namespace shakedown::run {
+
+// The hidden command that makes this binary a worker.
+inline constexpr const char* worker_command = "worker";
+
+// A child running `shakedown worker`. It is killed when this is destroyed, or when this process dies.
+class WorkerProcess {
+ public:
+  // `label` only shows in `ps`.
+  explicit WorkerProcess(const std::string& label);
+  WorkerProcess(const WorkerProcess&) = delete;
+  WorkerProcess& operator=(const WorkerProcess&) = delete;
+  ~WorkerProcess();
+
+  Channel& channel() { return *channel_; }
+  void kill() const;
+  // How it ended, once it has: "was killed by signal 11 (Segmentation fault)".
+  const std::optional<std::string>& ending();
+
+ private:
+  pid_t pid_ = 0;
+  std::unique_ptr<Channel> channel_;
+  std::optional<std::string> ending_;
+};
+
+// Asks a worker for the GPUs. Its crash or hang is part of the answer.
+Probe probe_gpus(Seconds deadline);
+
+}  // namespace shakedown::run

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <vector>
+
+#include "core/suite.hpp"
+
+namespace shakedown::suites {
+
+Suite copy_suite();
+
+namespace copy {
+
+// An end of a leg that is not a GPU.
+inline constexpr int host = -1;
+
+// One buffer's way from a place to another. A test's legs all run at once.
+struct Leg {
+  int from;
+  int to;
+  int driver;  // The GPU whose SMs or copy engine do the work.
+};
+
+enum class Method { sm, dma, chase };
+
+struct Route {
+  Method method = Method::dma;
+  std::vector<Leg> legs;
+  std::optional<int> numa;  // Of the host memory; nothing for each driver's own.
+};
+
+JsonText to_params(const Route& route);
+Route to_route(const JsonText& params);
+
+Measurement measure(TaskContext& context);
+
+}  // namespace copy
+}  // namespace shakedown::suites

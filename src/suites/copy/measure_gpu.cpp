@@ -1,0 +1,92 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "gpu/timer.hpp"
+#include "kernels/chase.hpp"
+#include "suites/copy/flow.hpp"
+
+namespace shakedown::suites::copy {
+namespace {
+
+constexpr Sampling sampling{.least = 5, .precision = 0.01, .time_cap = Seconds{0.25}};
+
+Measurement measure_bandwidth(TaskContext& context, const Route& route, Pool& pool) {
+  Flow flow{route, context.host, context.test.bytes, pool};
+  context.start_together();
+  if (context.test.resource == Resource::pcie && context.gpus.size() == 1) flow.balance();
+  gpu::Timer timer{flow.streams()};
+  // A longer batch evens out the gap between kernels, which counts only at the speed of GPU memory.
+  const Seconds batch_time{context.test.resource == Resource::pcie ? 0.002 : 0.005};
+  Samples samples = timer.sample(
+      sampling, [&] { flow.enqueue(); }, batch_time, [&] { flow.check(); });
+
+  const double value = gb_per_s(flow.bytes(), median(samples));
+  Json details{{"payload_bytes", flow.bytes()}};
+  if (const auto nodes = flow.page_nodes(); !nodes.empty()) details["page_nodes"] = nodes;
+  if (context.test.resource == Resource::hbm) {
+    details["traffic_gb_per_s"] = 2 * value;
+    details["fits_in_l2"] = 2 * flow.bytes() <= context.gpus.front().l2_cache;
+  }
+  if (!timer.gated()) details["includes_launch_cost"] = true;
+  return {.value = value, .samples = std::move(samples), .details = details};
+}
+
+Measurement measure_latency(TaskContext& context, const Route& route, Pool& pool) {
+  // Within one page of the GPU's, so that the figure is the link's and not the address translation's.
+  constexpr std::uint64_t slots = 4096;
+  constexpr std::uint64_t hops = 2048;
+  constexpr Bytes size = slots * sizeof(kernels::ChainSlot);
+  const Leg& leg = route.legs.front();
+  const Gpu& reader = *context.host.find_gpu(leg.driver);
+  pool.begin_test(route.numa);
+  const gpu::Stream& stream = pool.station(reader).stream;
+  const Gpu* holder = context.host.find_gpu(leg.from);
+  if (holder != nullptr) gpu::enable_peer_access(stream.device(), pool.station(*holder).stream.device());
+  const Buffer& chain = holder != nullptr ? pool.take_on_gpu(*holder, size)
+                                          : pool.take_on_host(reader, route.numa.value(), size);
+  auto* sum = reinterpret_cast<std::uint64_t*>(pool.take_on_gpu(reader, sizeof(std::uint64_t)).data());
+
+  std::vector<kernels::ChainSlot> links(slots);
+  for (std::uint64_t slot = 0; slot < slots; ++slot) links[slot].next = next_in_chain(slot, slots);
+  std::uint64_t expected = 0;
+  for (std::uint64_t hop = 0, slot = 0; hop < hops; ++hop) expected += slot = links[slot].next;
+  gpu::copy(stream, chain.data(), links.data(), size);
+  gpu::fill(stream, sum, 0xff, sizeof *sum);
+  stream.wait();
+
+  context.start_together();
+  const auto chase = [&] {
+    gpu::check(kernels::chase(reinterpret_cast<const kernels::ChainSlot*>(chain.data()), slots, hops, sum,
+                              stream.use()),
+               "launch the pointer chase");
+  };
+  Samples samples = gpu::Timer{stream}.sample(sampling, chase, Seconds{0}, [&] {
+    const std::uint64_t found = gpu::download(stream, sum, 1).front();
+    if (found != expected)
+      throw WrongData{
+          fmt::format("the pointer chase went astray: its checksum is {}, not {}", found, expected)};
+  });
+  for (Seconds& sample : samples) sample /= hops;
+  return {.value = median(samples).count() * 1e9, .samples = samples};
+}
+
+}  // namespace
+
+Measurement measure(TaskContext& context) {
+  Route route = to_route(context.test.params);
+  const auto is_left_out = [&](int place) {
+    return place != host && std::none_of(context.gpus.begin(), context.gpus.end(),
+                                         [&](const Gpu& gpu) { return gpu.index == place; });
+  };
+  std::erase_if(route.legs, [&](const Leg& leg) { return is_left_out(leg.from) || is_left_out(leg.to); });
+  if (route.legs.empty())
+    throw NotRun{"the GPU at the centre of this test is left out", "see the finding on it"};
+  Pool& pool = context.cache.get<Pool>();
+  return route.method == Method::chase ? measure_latency(context, route, pool)
+                                       : measure_bandwidth(context, route, pool);
+}
+
+}  // namespace shakedown::suites::copy

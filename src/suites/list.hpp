@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+
+#include "core/discovery.hpp"
+#include "core/suite.hpp"
+
+namespace shakedown::suites {
+
+// Every suite, in the order in which they run.
+std::span<const Suite> all();
+
+// The GPUs that this build and process can use.
+Probe probe();
+
+}  // namespace shakedown::suites

@@ -1,0 +1,168 @@
+#include "kernels/copy.hpp"
+
+#include <random>
+
+#include "core/platform.hpp"
+#include "gpu/pattern_checker.hpp"
+#include "gpu/timer.hpp"
+#include "kernels/chase.hpp"
+#include "tests/gpu/gpu_test.hpp"
+#include "topology/host_buffer.hpp"
+
+namespace shakedown {
+namespace {
+
+using Copy = GpuTest;
+using PatternCheck = GpuTest;
+using Timing = GpuTest;
+
+TEST_F(Copy, MovesAnySizeAtAnyAlignmentAndTouchesNothingElse) {
+  constexpr Bytes room = 20'000;
+  std::vector<unsigned char> source(room);
+  fill_on_host(source.data(), room, Pattern{7});
+  const gpu::Memory from = gpu::upload<unsigned char>(stream(), source);
+  const gpu::Memory to{device, room};
+  std::mt19937 random{1};
+  for (Bytes shifts = 0; shifts < 2 * 16 * 16; ++shifts) {
+    const Bytes from_offset = shifts % 16;
+    const Bytes to_offset = shifts / 16 % 16;
+    const Bytes size = shifts < 256 ? random() % 48 : room - 16 - random() % 9000;
+    gpu::fill(stream(), to.data(), 0xee, room);
+    const kernels::Transfer transfer{to.data() + to_offset, from.data() + from_offset, size};
+    ASSERT_EQ(kernels::copy(&transfer, 1, stream().use()), cudaSuccess);
+    std::vector<unsigned char> expected(room, 0xee);
+    std::copy_n(source.data() + from_offset, size, expected.data() + to_offset);
+    ASSERT_TRUE(gpu::download(stream(), to.data<unsigned char>(), room) == expected)
+        << size << " bytes, " << from_offset << " to " << to_offset;
+  }
+}
+
+TEST_F(Copy, CarriesManyTransfersOfDifferentSizesInOneCall) {
+  const gpu::PatternChecker checker{stream()};
+  std::vector<gpu::Memory> buffers;
+  std::vector<kernels::Transfer> transfers;
+  for (Bytes index = 0; index < 19; ++index) {
+    const Bytes size = 1 + index * 4099;
+    void* from = buffers.emplace_back(device, size).data();
+    void* to = buffers.emplace_back(device, size).data();
+    checker.fill(from, size, Pattern{index});
+    checker.fill(to, size, Pattern{index}.poison());
+    transfers.push_back({to, from, size});
+  }
+  ASSERT_EQ(kernels::copy(transfers.data(), transfers.size(), stream().use()), cudaSuccess);
+  for (Bytes index = 0; index < transfers.size(); ++index) {
+    EXPECT_EQ(checker.find_wrong(transfers[index].to, transfers[index].bytes, Pattern{index}), "");
+  }
+}
+
+TEST_F(Copy, ReachesTheLastBytePastFourGibibytes) {
+  if (platform::is_simulated() || gpu::free_memory(device) < 9 * GiB)
+    GTEST_SKIP() << "needs a real GPU with 9 GiB free";
+  const gpu::PatternChecker checker{stream()};
+  for (const Bytes size : {2 * GiB, 4 * GiB + 1}) {
+    const gpu::Memory from{device, size};
+    const gpu::Memory to{device, size};
+    const Pattern pattern{size};
+    checker.fill(from.data(), size, pattern);
+    checker.fill(to.data(), size, pattern.poison());
+    const kernels::Transfer transfer{to.data(), from.data(), size};
+    ASSERT_EQ(kernels::copy(&transfer, 1, stream().use()), cudaSuccess);
+    EXPECT_EQ(gpu::download(stream(), to.data<unsigned char>() + size - 1, 1).front(),
+              pattern.byte(size - 1));
+    EXPECT_EQ(checker.find_wrong(to.data(), size, pattern), "");
+    gpu::fill(stream(), to.data() + size - 1, pattern.poison().byte(size - 1), 1);
+    EXPECT_NE(checker.find_wrong(to.data(), size, pattern).find("offset " + std::to_string(size - 1)),
+              std::string::npos);
+  }
+}
+
+TEST_F(Copy, WritesThePatternIntoPinnedHostMemoryAsTheHostWould) {
+  const topology::HostBuffer host{MiB + 3, 0};
+  const gpu::Pinning pinning{device, host.data(), host.size()};
+  gpu::PatternChecker{stream()}.fill(pinning.on_gpu(), host.size(), Pattern{5});
+  stream().wait();
+  EXPECT_EQ(compare_on_host(host.data(), host.size(), Pattern{5}).bytes, 0U);
+}
+
+TEST_F(Copy, WritesToAndReadsFromEveryPeer) {
+  if (device_count() < 2) GTEST_SKIP() << "needs two GPUs";
+  const gpu::PatternChecker checker{stream()};
+  const gpu::Memory here{device, MiB};
+  for (int ordinal = 1; ordinal < device_count(); ++ordinal) {
+    int accessible = 0;
+    ASSERT_EQ(cudaDeviceCanAccessPeer(&accessible, 0, ordinal), cudaSuccess);
+    if (accessible == 0) continue;
+    const gpu::Stream peer{gpu::Device{ordinal}};
+    gpu::enable_peer_access(device, peer.device());
+    gpu::enable_peer_access(device, peer.device());
+    const gpu::Memory there{peer.device(), MiB};
+    checker.fill(here.data(), MiB, Pattern{3});
+    const kernels::Transfer transfer{there.data(), here.data(), MiB};
+    ASSERT_EQ(kernels::copy(&transfer, 1, stream().use()), cudaSuccess);
+    checker.fill(here.data(), MiB, Pattern{3}.poison());
+    gpu::copy(stream(), here.data(), there.data(), MiB);
+    EXPECT_EQ(checker.find_wrong(here.data(), MiB, Pattern{3}), "");
+    EXPECT_EQ(gpu::PatternChecker{peer}.find_wrong(there.data(), MiB, Pattern{3}), "");
+  }
+}
+
+TEST_F(Copy, ChasesAChainThroughEverySlot) {
+  constexpr std::uint64_t slots = 64;
+  std::vector<kernels::ChainSlot> links(slots);
+  for (std::uint64_t slot = 0; slot < slots; ++slot) links[slot].next = next_in_chain(slot, slots);
+  const gpu::Memory chain = gpu::upload<kernels::ChainSlot>(stream(), links);
+  const gpu::Memory sum{device, 8};
+  ASSERT_EQ(kernels::chase(chain.data<kernels::ChainSlot>(), slots, slots, sum.data<std::uint64_t>(),
+                           stream().use()),
+            cudaSuccess);
+  EXPECT_EQ(gpu::download(stream(), sum.data<std::uint64_t>(), 1).front(), slots * (slots - 1) / 2);
+}
+
+TEST_F(PatternCheck, NamesOneFlippedBitWithItsOffsetAndBothValues) {
+  std::vector<unsigned char> bytes(100'001);
+  fill_on_host(bytes.data(), bytes.size(), Pattern{2});
+  bytes[11136] ^= 4U;
+  const gpu::Memory memory = gpu::upload<unsigned char>(stream(), bytes);
+  std::array<char, 128> expected{};
+  std::snprintf(expected.data(), expected.size(),
+                "1 of 100001 bytes are wrong, the first at offset 11136: expected 0x%02x, read 0x%02x",
+                Pattern{2}.byte(11136), bytes[11136]);
+  EXPECT_EQ(gpu::PatternChecker{stream()}.find_wrong(memory.data(), bytes.size(), Pattern{2}),
+            expected.data());
+}
+
+TEST_F(PatternCheck, FindsEveryByteOfASkippedCopy) {
+  const gpu::Memory memory{device, 4099};
+  const gpu::PatternChecker checker{stream()};
+  checker.fill(memory.data(), 4099, Pattern{2}.poison());
+  EXPECT_TRUE(checker.find_wrong(memory.data(), 4099, Pattern{2}).starts_with("4099 of 4099 bytes"));
+}
+
+TEST_F(Timing, GivesTheTimeOfOneOperationWhateverTheBatch) {
+  const gpu::Memory memory{device, 64 * MiB};
+  gpu::Timer timer{stream()};
+  const auto fill = [&] { gpu::fill(stream(), memory.data(), 1, memory.size()); };
+  const Seconds alone = median(timer.sample({}, fill, Seconds{0}));
+  const Seconds batched = median(timer.sample({}, fill, Seconds{1}));
+  EXPECT_GT(batched, alone / 2);
+  EXPECT_LT(batched, alone * 2);
+}
+
+TEST_F(Timing, RefusesWhatCudaRefuses) {
+  const gpu::Event untimed{device, cudaEventDisableTiming};
+  const gpu::Event timed{device};
+  const gpu::Event unrecorded{device};
+  untimed.record(stream());
+  timed.record(stream());
+  EXPECT_THROW(timed.since(untimed), std::exception);
+  EXPECT_THROW(timed.since(unrecorded), std::exception);
+  EXPECT_THROW(gpu::select(gpu::Device{device_count()}), std::exception);
+  EXPECT_THROW((gpu::Memory{device, 1024 * GiB}), std::exception);
+  if (device_count() > 1) {
+    EXPECT_THROW(timed.record(gpu::Stream{gpu::Device{1}}), std::exception);
+  }
+  EXPECT_NO_THROW(stream().wait());
+}
+
+}  // namespace
+}  // namespace shakedown

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/inventory.hpp"
+#include "tests/sim/scenario.hpp"
+
+namespace shakedown::sim {
+
+struct PcieLink {
+  int generation;
+  int width;
+
+  // The rated speed, one way.
+  double gb_per_s() const;
+};
+
+// A GPU or NIC of a simulated host, with the scenario's faults applied.
+struct Part {
+  int host;
+  std::string name;  // "gpu3"
+
+  bool has(std::string_view fault) const { return scenario().find(host, name, fault) != nullptr; }
+  double value(std::string_view fault, double otherwise) const {
+    return scenario().value(host, name, fault, otherwise);
+  }
+
+  PcieLink link() const;         // Its own, under load.
+  PcieLink bridge_link() const;  // Of the switch above it.
+  double pcie_gb_per_s() const;
+  int nvlinks_fitted() const;
+  int nvlinks_up() const;
+  double nvlink_gb_per_s() const;
+  double hbm_gb_per_s() const;
+  double nic_gb_per_s() const;
+};
+
+std::string topology_xml();
+// This host as hwloc shows it, with every GPU among `unseen_gpus`.
+const Host& machine();
+Part gpu_at(int index);
+Part nic_at(int index);
+std::string uuid_of(int gpu);
+
+// Where hwloc was asked to put this host memory; nothing if it was not asked.
+std::optional<int> numa_of(const void* memory);
+
+// This process's virtual time, in seconds.
+double& virtual_time();
+
+}  // namespace shakedown::sim

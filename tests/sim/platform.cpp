@@ -1,0 +1,57 @@
+#include "core/platform.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "tests/sim/machine.hpp"
+
+namespace shakedown::platform {
+
+bool is_simulated() { return true; }
+
+// The first thing that `run` asks of the simulator, so a bad scenario is refused here.
+std::optional<Bytes> default_size() {
+  const int hosts = sim::scenario().hosts;
+  const char* ranks = std::getenv("OMPI_COMM_WORLD_SIZE");
+  if (ranks != nullptr && std::atoi(ranks) < hosts) {
+    throw UsageError{fmt::format("the scenario has {} hosts, but there are {} ranks", hosts, ranks),
+                     "start a rank or more for each host"};
+  }
+  return MiB;
+}
+
+Seconds now() { return Seconds{sim::virtual_time()}; }
+
+// Simulated hosts share a few real cores, so real times would be noise. CPU work takes a fixed time instead.
+Seconds time_on_host(const std::function<void()>& work) {
+  constexpr double cpu_work_s = 20e-6;
+  const double start = sim::virtual_time();
+  work();
+  if (sim::virtual_time() == start) sim::virtual_time() += cpu_work_s;
+  return Seconds{(sim::virtual_time() - start) * sim::noise_factor()};
+}
+
+std::optional<std::string> read_system_file(const std::filesystem::path& path) {
+  if (path.string().starts_with("/sys/") || path.string().starts_with("/proc/driver/")) return std::nullopt;
+  auto content = read_if_present(path);
+  // The launcher's real CPU mask means nothing on a simulated host.
+  if (const auto mask = content ? content->find("Cpus_allowed") : std::string::npos;
+      mask != std::string::npos)
+    content->erase(mask);
+  return content;
+}
+
+std::vector<std::filesystem::path> list_system_folder(const std::filesystem::path& /*path*/) { return {}; }
+
+}  // namespace shakedown::platform
+
+extern "C" void* __real_dlopen(const char* name, int flags);
+
+// The fakes of NVML and NCCL are in this executable.
+extern "C" void* __wrap_dlopen(const char* name, int flags) {
+  const std::string_view wanted = name != nullptr ? name : "";
+  return __real_dlopen(wanted.starts_with("libnvidia-ml") || wanted.starts_with("libnccl") ? nullptr : name,
+                       flags);
+}

@@ -1,0 +1,233 @@
+#include "tests/sim/runtime.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <tuple>
+
+#include "core/text.hpp"
+
+namespace shakedown::sim {
+namespace {
+
+constexpr std::size_t corrupted_offset = 11136;
+constexpr double remote_numa_share = 0.9;
+constexpr double sm_share = 0.94;
+
+// As CUDA reads the variable: indexes or UUID prefixes, up to the first entry that is neither.
+std::vector<int> visible_gpus() {
+  std::vector<int> present;
+  for (int index = 0; index < static_cast<int>(machine().unseen_gpus.size()); ++index) {
+    if (!gpu_at(index).has("missing")) present.push_back(index);
+  }
+  const char* mask = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (mask == nullptr) return present;
+  std::vector<int> visible;
+  for (const std::string_view entry : split(mask, ',')) {
+    const auto match = std::find_if(present.begin(), present.end(), [&](const int& index) {
+      if (entry.starts_with("GPU-") || entry.starts_with("MIG-"))
+        return uuid_of(index).substr(4).starts_with(entry.substr(4));
+      return entry == std::to_string(&index - present.data());
+    });
+    if (match == present.end() || std::count(visible.begin(), visible.end(), *match) > 0) break;
+    visible.push_back(*match);
+  }
+  return visible;
+}
+
+bool strikes(const Part& part, std::string_view kind, std::string_view during) {
+  const Fault* fault = scenario().find(part.host, part.name, kind);
+  return fault != nullptr && (fault->during.empty() || fault->during == during);
+}
+
+// Speeds that change as the GPU works: a start that is slow once, and a steady decline.
+double pace(const Device& device) {
+  const double drift = 1 - (1 - device.part.value("drift", 1)) * std::min(1.0, device.busy_s / 2);
+  return drift * (device.writes < 150 ? device.part.value("slow_at_first", 1) : 1);
+}
+
+// When each direction of each link is next free, so that copies at once share it.
+double reserve(const std::vector<std::string>& links, double start, double seconds) {
+  static std::map<std::string, double> free_at;
+  for (const std::string& link : links) start = std::max(start, free_at[link]);
+  for (const std::string& link : links) free_at[link] = start + seconds;
+  return start + seconds;
+}
+
+double end_of_transfer(const CUstream_st& stream, int from, int to, const void* host_memory,
+                       std::size_t bytes, bool by_sm) {
+  Runtime& state = runtime();
+  const auto seconds_at = [&](double gb_per_s) {
+    return static_cast<double>(bytes) / (gb_per_s * 1e9 * pace(state.device(stream.ordinal)));
+  };
+  const double engine = by_sm ? sm_share : 1;
+  if (from == on_host && to == on_host) return stream.time + seconds_at(20);
+  if (from == to)
+    return reserve({"hbm " + std::to_string(to)}, stream.time,
+                   seconds_at(state.device(to).part.hbm_gb_per_s() / 2));
+  if (from == on_host || to == on_host) {
+    const Device& device = state.device(std::max(from, to));
+    const auto node = numa_of(host_memory);
+    const bool remote = node && node != machine().unseen_gpus.at(static_cast<std::size_t>(device.index)).numa;
+    return reserve({device.part.name + (to == on_host ? " pcie out" : " pcie in")}, stream.time,
+                   seconds_at(device.part.pcie_gb_per_s() * engine * (remote ? remote_numa_share : 1)));
+  }
+  const Part& sender = state.device(from).part;
+  const Part& receiver = state.device(to).part;
+  // Without peer access CUDA does not refuse; it goes through the host.
+  const bool direct = state.device(from).peers.contains(to) || state.device(to).peers.contains(from);
+  const double rate =
+      direct ? std::min(sender.nvlink_gb_per_s(), receiver.nvlink_gb_per_s()) : sender.pcie_gb_per_s() / 2;
+  return reserve({sender.name + " out", receiver.name + " in"}, stream.time, seconds_at(rate * engine));
+}
+
+// A kernel can reach its own GPU's memory, mapped host memory, and peers that it has enabled.
+cudaError_t check_reach(int ordinal, const void* memory, std::size_t bytes) {
+  Runtime& state = runtime();
+  const Allocation* allocation = state.find(memory, bytes);
+  const bool reachable =
+      allocation != nullptr && (allocation->ordinal == on_host || allocation->ordinal == ordinal ||
+                                state.device(ordinal).peers.contains(allocation->ordinal));
+  return bytes == 0 || reachable ? cudaSuccess : state.sticky_error = state.fail(cudaErrorIllegalAddress);
+}
+
+// Work that repeats on unchanged memory is timed but not done, which keeps batches cheap.
+bool repeats_earlier_work(std::string_view name, const std::vector<Span>& reads,
+                          const std::vector<Span>& writes, std::vector<std::uint64_t> key) {
+  static std::map<std::pair<std::string, std::vector<std::uint64_t>>, std::vector<std::uint64_t>>
+      versions_after;
+  Runtime& state = runtime();
+  std::vector<Allocation*> touched;
+  for (const auto* spans : {&writes, &reads}) {
+    for (const Span& span : *spans) {
+      key.insert(key.end(), {reinterpret_cast<std::uintptr_t>(span.data), span.bytes});
+      touched.push_back(state.find(span.data, span.bytes));
+    }
+  }
+  const auto versions = [&] {
+    std::vector<std::uint64_t> found;
+    found.reserve(touched.size());
+    for (const Allocation* allocation : touched)
+      found.push_back(allocation != nullptr ? allocation->version : state.next_version++);
+    return found;
+  };
+  const bool in_place = std::any_of(reads.begin(), reads.end(), [&](const Span& read) {
+    return std::any_of(writes.begin(), writes.end(),
+                       [&](const Span& write) { return write.data == read.data; });
+  });
+  if (versions_after.size() > 4096) versions_after.clear();
+  std::vector<std::uint64_t>& earlier = versions_after[{std::string{name}, key}];
+  if (!in_place && !earlier.empty() && earlier == versions()) return true;
+  for (std::size_t index = 0; index < writes.size(); ++index) {
+    if (touched[index] != nullptr) touched[index]->version = state.next_version++;
+  }
+  earlier = versions();
+  return false;
+}
+
+}  // namespace
+
+Runtime::Runtime() {
+  for (const int index : visible_gpus()) {
+    devices.push_back(
+        {.index = index, .part = gpu_at(index), .default_stream = {static_cast<int>(devices.size())}});
+  }
+}
+
+Allocation* Runtime::find(const void* memory, std::size_t bytes) {
+  const auto* address = static_cast<const char*>(memory);
+  const auto after = allocations.upper_bound(address);
+  if (after == allocations.begin()) return nullptr;
+  auto& [start, allocation] = *std::prev(after);
+  return address + bytes <= start + allocation.bytes ? &allocation : nullptr;
+}
+
+Runtime& runtime() {
+  static Runtime state;
+  return state;
+}
+
+cudaError_t touch(int ordinal, std::string_view during) {
+  Runtime& state = runtime();
+  if (ordinal == on_host) return state.sticky_error;
+  const Part& part = state.device(ordinal).part;
+  while (strikes(part, "hang", during)) pause();
+  if (strikes(part, "segfault", during)) raise(SIGSEGV);
+  if (strikes(part, "crash", during)) state.sticky_error = state.fail(cudaErrorLaunchFailure);
+  return state.sticky_error;
+}
+
+bool corrupts(int ordinal, std::string_view during) {
+  if (ordinal == on_host) return false;
+  Device& device = runtime().device(ordinal);
+  const auto period = static_cast<std::uint64_t>(device.part.value("rare_corruption", 0));
+  ++device.writes;
+  return strikes(device.part, "corrupt", during) || (period > 0 && device.writes % period == 0);
+}
+
+void spend(CUstream_st& stream, double seconds) {
+  stream.time = std::max(stream.time, virtual_time()) + seconds;
+  runtime().device(stream.ordinal).busy_s += seconds;
+  runtime().latest_time = std::max(runtime().latest_time, stream.time);
+}
+
+cudaError_t transfer(CUstream_st& stream, void* to, const void* from, std::size_t bytes, bool by_sm,
+                     double& end) {
+  Runtime& state = runtime();
+  spend(stream, 0);
+  end = stream.time;
+  if (bytes == 0) return state.sticky_error;
+  for (const void* memory : {from, static_cast<const void*>(to)}) {
+    if (by_sm && check_reach(stream.ordinal, memory, bytes) != cudaSuccess) return state.sticky_error;
+    if (state.is_inside_an_allocation(memory) && state.find(memory, bytes) == nullptr)
+      return state.fail(cudaErrorInvalidValue);
+  }
+  const auto place_of = [&](const void* memory) {
+    return state.is_inside_an_allocation(memory) ? state.find(memory, 1)->ordinal : on_host;
+  };
+  const int source = place_of(from);
+  const int target = place_of(to);
+  const char* during = source != target && source != on_host && target != on_host ? "peer_copies" : "";
+  for (const int ordinal : {stream.ordinal, source, target}) {
+    if (touch(ordinal, during) != cudaSuccess) return state.sticky_error;
+  }
+  const bool lost = target != on_host && state.device(target).part.has("lost_copy");
+  if (!lost && !repeats_earlier_work("copy", {{from, bytes}}, {{to, bytes}}, {})) {
+    std::memmove(to, from, bytes);
+    if (corrupts(target, during)) static_cast<unsigned char*>(to)[corrupted_offset % bytes] ^= 0x10U;
+  }
+  end = end_of_transfer(stream, source, target, source == on_host ? from : to, bytes, by_sm);
+  return cudaSuccess;
+}
+
+cudaError_t launch(cudaStream_t handle, const Kernel& kernel, const std::function<void()>& body) {
+  Runtime& state = runtime();
+  CUstream_st& stream = state.resolve(handle);
+  if (stream.ordinal != state.current) return state.fail(cudaErrorInvalidResourceHandle);
+  if (touch(stream.ordinal, "") != cudaSuccess) return state.sticky_error;
+  double traffic = 0;
+  for (const auto* spans : {&kernel.reads, &kernel.writes}) {
+    for (const Span& span : *spans) {
+      if (check_reach(stream.ordinal, span.data, span.bytes) != cudaSuccess) return state.sticky_error;
+      traffic += static_cast<double>(span.bytes);
+    }
+  }
+  if (!repeats_earlier_work(kernel.name, kernel.reads, kernel.writes, kernel.arguments)) {
+    body();
+    if (!kernel.trusted && !kernel.writes.empty() && kernel.writes.front().bytes > 0 &&
+        corrupts(stream.ordinal, "")) {
+      // The top byte of an aligned word holds the exponent in every floating-point format.
+      const Span& output = kernel.writes.front();
+      const std::size_t offset = std::min(corrupted_offset % output.bytes | 7U, output.bytes - 1);
+      static_cast<unsigned char*>(const_cast<void*>(output.data))[offset] ^= 0x40U;
+    }
+  }
+  const Device& device = state.device(stream.ordinal);
+  const double arithmetic_s = kernel.flops / (kernel.tflops * 1e12 * device.part.value("throttle", 1));
+  spend(stream, std::max(arithmetic_s, traffic / (device.part.hbm_gb_per_s() * 1e9)) / pace(device));
+  return cudaSuccess;
+}
+
+}  // namespace shakedown::sim

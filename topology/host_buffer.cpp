@@ -1,0 +1,105 @@
+#include "topology/host_buffer.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <limits>
+
+#include "core/error.hpp"
+#include "core/platform.hpp"
+#include "core/text.hpp"
+#include "topology/hwloc_tree.hpp"
+
+namespace shakedown::topology {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Bytes huge_page = 2 * MiB;
+constexpr Bytes unlimited = std::numeric_limits<Bytes>::max();
+
+Bytes number_after(const std::string& text, std::string_view label) {
+  const auto at = text.find(label);
+  return at == std::string::npos ? 0 : std::strtoull(text.c_str() + at + label.size(), nullptr, 10);
+}
+
+Bytes available_on_node(int numa) {
+  // On a machine of one node this is the kernel's own estimate, and it covers memory that a VM adds on
+  // demand.
+  const auto machine = platform::read_system_file("/proc/meminfo");
+  const Bytes anywhere = machine ? number_after(*machine, "MemAvailable:") * KiB : unlimited;
+  const auto node = platform::read_system_file(fmt::format("/sys/devices/system/node/node{}/meminfo", numa));
+  if (!node) return anywhere;
+  Bytes kib = 0;
+  for (const char* label : {"MemFree:", "Active(file):", "Inactive(file):", "SReclaimable:"})
+    kib += number_after(*node, label);
+  return std::min(anywhere, kib * KiB);
+}
+
+Bytes available_in_cgroup() {
+  const std::string groups = platform::read_system_file("/proc/self/cgroup").value_or("");
+  Bytes least = unlimited;
+  for (const std::string_view line : split(groups, '\n')) {
+    const auto fields = split(line, ':');
+    const bool version2 = line.starts_with("0::");
+    if (fields.size() != 3 || (!version2 && fields[1] != "memory")) continue;
+    for (fs::path group{fields[2]};; group = group.parent_path()) {
+      const fs::path folder =
+          fs::path{version2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory"} / group.relative_path();
+      const auto limit_text =
+          platform::read_system_file(folder / (version2 ? "memory.max" : "memory.limit_in_bytes"));
+      if (const Bytes limit = limit_text ? number_after(*limit_text, "") : 0; limit > 0) {
+        const std::string usage = "\n" + platform::read_system_file(folder / "memory.stat").value_or("");
+        least = std::min(least,
+                         limit - std::min(limit, number_after(usage, version2 ? "\nanon " : "\ntotal_rss ")));
+      }
+      if (!group.has_relative_path()) break;
+    }
+  }
+  return least;
+}
+
+}  // namespace
+
+Bytes available_memory(int numa) { return std::min(available_on_node(numa), available_in_cgroup()); }
+
+void HostBuffer::Unmap::operator()(void* memory) const noexcept { munmap(memory, size); }
+
+HostBuffer::HostBuffer(Bytes size, int numa) : mapping_{nullptr, Unmap{size + 2 * huge_page}}, size_{size} {
+  const auto refuse = [&](const std::string& cause) {
+    return NotRun{fmt::format("{} does not fit on NUMA node {}: {}", format_size(size), numa, cause),
+                  "give the job more memory, or lower --size"};
+  };
+  // Touching more than there is would wake the OOM killer, so leave it a tenth.
+  const Bytes available = available_memory(numa);
+  if (size > available / 10 * 9) throw refuse(fmt::format("{} MiB is available", available / MiB));
+  Bytes space = mapping_.get_deleter().size;
+  start_ = mmap(nullptr, space, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start_ == MAP_FAILED) throw refuse(std::strerror(errno));
+  mapping_.reset(start_);
+  std::align(huge_page, size, start_, space);
+  if (size >= huge_page) madvise(start_, space, MADV_HUGEPAGE);
+
+  // A container may forbid the call. The pages can still land well, so only where they are is checked.
+  hwloc_set_area_membind(cpus_and_memory(), start_, space, to_bitmap({numa}).get(), HWLOC_MEMBIND_BIND,
+                         HWLOC_MEMBIND_BYNODESET | HWLOC_MEMBIND_STRICT);
+  const auto page = static_cast<Bytes>(sysconf(_SC_PAGESIZE));
+  for (Bytes offset = 0; offset < size; offset += page) data<volatile char>()[offset] = 0;
+
+  const Bitmap nodes = to_bitmap({});
+  if (hwloc_get_area_memlocation(cpus_and_memory(), start_, size, nodes.get(), HWLOC_MEMBIND_BYNODESET) ==
+      0) {
+    page_nodes_ = to_numbers(nodes.get());
+  }
+  if (!page_nodes_.empty() && page_nodes_ != std::vector{numa}) {
+    throw NotRun{
+        fmt::format("pages meant for NUMA node {} landed on node {}", numa, format_ranges(page_nodes_)),
+        "let the job use that node's memory; in a container, allow mbind with CAP_SYS_NICE"};
+  }
+}
+
+}  // namespace shakedown::topology
