@@ -68,7 +68,7 @@ def show(families: list[Family]) -> None:
 def main(binary: str) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        cases = {
+        cases: dict[str, list[str]] = {
             "default": [],
             "walk": save(folder / "walk.csv", walk(BARS)),
             "walk-x10": save(folder / "long.csv", walk(10 * BARS)),
