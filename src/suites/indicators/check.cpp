@@ -69,7 +69,8 @@ void check_against_serial(Family family, const Series& series, Output output) {
                           describe(family, variant), bar, actual, expected);
     };
     const Lines actual = output[variant];
-    for (std::size_t at = 0; at < values.size(); ++at) {
+    const bool identical = std::memcmp(actual.values, values.data(), values.size() * sizeof(double)) == 0;
+    for (std::size_t at = 0; at < values.size() && !identical; ++at) {
       if (!margin.admits(actual.values[at], values[at])) [[unlikely]]
         note(name_of_line(traits, at / bars), at % bars, actual.values[at], values[at]);
     }
