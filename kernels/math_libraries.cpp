@@ -5,6 +5,7 @@
 #include <cusolverDn.h>
 #include <fmt/core.h>
 
+#include <cstdlib>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -17,6 +18,10 @@ namespace shakedown::kernels {
 namespace {
 
 SharedLibrary load(const char* name, int major) {
+  // Each would swap the arithmetic being tested for another, and a coarser one would look like wrong data.
+  for (const char* variable :
+       {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION"})
+    unsetenv(variable);
   const std::string file = fmt::format("lib{}.so.{}", name, major);
   return {{file, SHAKEDOWN_CUDA_LIBRARY_DIR "/" + file, "/usr/local/cuda/lib64/" + file},
           fmt::format("install the libraries of CUDA {}, or add their directory to LD_LIBRARY_PATH",

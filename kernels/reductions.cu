@@ -115,8 +115,8 @@ __global__ void __launch_bounds__(block_threads)
 template <typename Reduction>
 cudaError_t reduce(const double* in, std::size_t count, double* out, ReductionScratch* scratch,
                    cudaStream_t stream) {
-  // Two blocks on each multiprocessor keep 64 KiB in flight there, enough to hide the latency of HBM.
-  constexpr int blocks_per_multiprocessor = 2;
+  // Two would hide the latency of memory; more even out the multiprocessors' finishing times.
+  constexpr int blocks_per_multiprocessor = 6;
   int device = 0;
   int multiprocessors = 0;
   cudaError_t status = cudaGetDevice(&device);

@@ -130,32 +130,47 @@ def compare_gemm(results: list[Result]) -> None:
         print(f"{precision:8}{result['value']:10.1f}{peer:10.1f}{result['value'] / peer:8.3f}x")
 
 
-def compare_events(results: list[Result], build: Path) -> None:
-    lines = subprocess.run([build / "event-loop"], capture_output=True, text=True, check=True).stdout
-    plain = {name: float(time_ns) for name, time_ns in map(str.split, lines.splitlines())}
-    print(f"\n{'events':28}{'ns a call':>10}{'plain loop':>12}{'speed':>9}")
-    for result in results:
-        name, ours = result["name"].removesuffix("_on_gpu0"), result["details"]["time_ns"]
-        print(f"{name:28}{ours:10.1f}" + (f"{plain[name]:12.1f}{plain[name] / ours:8.3f}x" if name in plain else ""))
+def compare_events(measure: Callable[[str], list[Result]], build: Path) -> None:
+    """These costs drift with the host's load, so the two sides take turns, and each gives its best."""
+    ours: dict[str, list[float]] = {}
+    plain: dict[str, list[float]] = {}
+    for _ in range(5):
+        for result in measure("events"):
+            ours.setdefault(result["name"].removesuffix("_on_gpu0"), []).append(result["details"]["time_ns"])
+        lines = subprocess.run([build / "event-loop"], capture_output=True, text=True, check=True).stdout
+        for name, time_ns in map(str.split, lines.splitlines()):
+            plain.setdefault(name, []).append(float(time_ns))
+    print(f"\n{'events':28}{'ns a call':>10}{'worst':>8}{'plain loop':>12}{'worst':>8}{'speed':>9}")
+    for name, times in ours.items():
+        line = f"{name:28}{min(times):10.1f}{max(times):8.0f}"
+        if name in plain:
+            line += f"{min(plain[name]):12.1f}{max(plain[name]):8.0f}{min(plain[name]) / min(times):8.3f}x"
+        print(line)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"), help="holds shakedown and event-loop")
-    parser.add_argument("--suite", default="events,arrays,gemm", help="which to compare, in order")
+    parser.add_argument("--suite", choices=["events", "arrays", "gemm"], action="append", help="default: all")
     parser.add_argument("--filter", default="_on_gpu0$", help="passed on to shakedown")
+    parser.add_argument("--out", type=Path, help="keep Shakedown's runs in this directory")
     options = parser.parse_args()
-    comparisons: dict[str, Callable[[list[Result]], None]] = {
-        "events": lambda results: compare_events(results, options.build),
-        "arrays": compare_arrays,
-        "gemm": compare_gemm,
-    }
-    suites = options.suite.split(",")
-    if not set(suites) <= set(comparisons):
-        parser.error(f"--suite takes any of {','.join(comparisons)}")
+    build = options.build.resolve()
+    if options.out:
+        options.out.mkdir(parents=True, exist_ok=True)
+    suites = options.suite or ["events", "arrays", "gemm"]
     with tempfile.TemporaryDirectory() as scratch:
-        for suite in suites:
-            comparisons[suite](run_shakedown(options.build.resolve(), suite, options.filter, Path(scratch) / suite))
+
+        def measure(suite: str) -> list[Result]:
+            out = tempfile.mkdtemp(prefix=f"{suite}-", dir=options.out or scratch)
+            return run_shakedown(build, suite, options.filter, Path(out))
+
+        if "events" in suites:
+            compare_events(measure, build)
+        if "arrays" in suites:
+            compare_arrays(measure("arrays"))
+        if "gemm" in suites:
+            compare_gemm(measure("gemm"))
 
 
 if __name__ == "__main__":

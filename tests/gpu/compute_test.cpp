@@ -60,12 +60,12 @@ const std::vector<Shape> odd_shapes{{1, 1},    {1, 2},   {2, 1},    {3, 3},    {
 
 TEST_F(Compute, SumsOddAndTinyArrays) {
   expect_right(Operation::sum, odd_shapes);
-  expect_right(Operation::sum, {{1501, 1499}});
+  expect_right(Operation::sum, {{2001, 1999}});
 }
 
 TEST_F(Compute, FindsTheDeviationOfOddAndTinyArrays) {
   expect_right(Operation::standard_deviation, odd_shapes);
-  expect_right(Operation::standard_deviation, {{1501, 1499}});
+  expect_right(Operation::standard_deviation, {{2001, 1999}});
 }
 
 TEST_F(Compute, MapsOddAndTinyArrays) { expect_right(Operation::elementwise, odd_shapes); }

@@ -16,8 +16,8 @@ class Cores {
 
   const Binding& binding() const { return binding_; }
   std::size_t count() const { return std::max<std::size_t>(binding_.cores.size(), 1); }
-  // Waking the others takes longer than one core needs for a few MiB.
-  std::size_t threads_for(Bytes touched) const { return touched <= 4 * MiB ? 1 : count(); }
+  // Waking the others takes longer than one core needs for a MiB.
+  std::size_t threads_for(Bytes touched) const { return touched <= MiB ? 1 : count(); }
 
   // Calls work(thread, begin, end) on shares of `items`, for each of which it reads and writes `item_bytes`.
   template <typename Work>
