@@ -130,6 +130,14 @@ TEST(PriceFile, FindsTheOldestBarInAnySpellingOfTime) {
   }
 }
 
+TEST(PriceFile, JoinsADateWithATimeInItsOwnColumn) {
+  const std::string header = "Date,Time,Open,High,Low,Close";
+  expect_the_two_bars({two_bars(header, "1/31/24,11:00 AM", "1/31/24,1:00 PM"),
+                       two_bars(header, "45321,0.958333", "45322,0"),
+                       two_bars(header, "20240131,5900", "20240131,10000"),
+                       two_bars(header, "31.1.2024,00.59", "31.1.2024,01.00")});
+}
+
 TEST(PriceFile, ReadsNumbersAsEachLocaleWritesThem) {
   const auto high_of = [](const std::string& cell) {
     return outcome_of("High;Low;Close\n" + cell + ";-9000;0");

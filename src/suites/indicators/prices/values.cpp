@@ -253,7 +253,7 @@ std::optional<Stamp> parse_stamp(std::string_view cell) {
 std::optional<double> parse_clock(std::string_view cell) {
   if (cell.size() > longest_value) return std::nullopt;
   if (const std::optional<double> number = parse_any_number(cell); number && *number >= 0) {
-    if (*number < 1) return *number * seconds_per_day;
+    if (*number < 1 && !cell.starts_with("00")) return *number * seconds_per_day;  // 00.30 is half past.
     // A spreadsheet drops leading zeros, so 1500 may be 15:00 or 00:15:00. Either way it sorts as a number.
     if (*number <= 240'000) return *number / 240'000 * (seconds_per_day - 1);
   }
