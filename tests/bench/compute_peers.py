@@ -20,9 +20,9 @@ from typing import Any
 Result = dict[str, Any]
 
 
-def run_shakedown(build: Path, suites: str, pattern: str, out: Path) -> list[Result]:
-    command = [str(build / "shakedown"), "run", "--profile", "full", "--suite", suites]
-    done = subprocess.run([*command, "--filter", pattern, "--out", str(out)], capture_output=True, text=True, check=False)
+def run_shakedown(build: Path, suite: str, pattern: str, out: Path) -> list[Result]:
+    command = [str(build / "shakedown"), "run", "--profile", "full", "--suite", suite, "--filter", pattern]
+    done = subprocess.run([*command, "--out", str(out)], capture_output=True, text=True, check=False)
     if not (out / "report.json").exists():
         sys.exit(f"shakedown left no report:\n{done.stderr}")
     results: list[Result] = json.loads((out / "report.json").read_text())["results"]
@@ -112,7 +112,8 @@ def compare_arrays(results: list[Result]) -> None:
     for result in results:
         details = result["details"]
         share = f"{details['share_of_copy']:.0%}" if "share_of_copy" in details else "-"
-        line = f"{result['name'].removesuffix('_on_gpu0'):36}{result['value']:14.1f}{share:>9}{details['host_clock_us']:15.1f}"
+        name = result["name"].removesuffix("_on_gpu0")
+        line = f"{name:36}{result['value']:14.1f}{share:>9}{details['host_clock_us']:15.1f}"
         peer = cupy_us(details["operation"], details["rows"], details["columns"])
         if peer is not None:
             speeds.setdefault(details["rows"], []).append(peer / details["host_clock_us"])

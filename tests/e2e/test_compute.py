@@ -1,12 +1,13 @@
 """The arrays, speedup, events and gemm suites, and their exports."""
 
+import os
 import sys
 
 import pytest
-from harness import Run, execute, fault, shakedown, simulate, strict_json
+from harness import REAL, Run, execute, fault, shakedown, simulate, strict_json
 
 SUITES = "arrays,speedup,events,gemm"
-OPERATIONS = ["Sum", "Standard_Deviation", "Elementwise", "Array_Slicing", "Stencil", "FFT", "Matrix_Multiplication", "SVD"]
+OPERATIONS = "Sum Standard_Deviation Elementwise Array_Slicing Stencil FFT Matrix_Multiplication SVD".split()
 EVENT_CALLS = ["EventCreate", "EventPool", "EventRecord", "EventQuery", "StreamWaitEvent", "EventDestroy"]
 SPEEDUP_FIELDS = {
     *("name", "count", "mean_ns", "median_ns", "std_dev_ns", "min_ns", "max_ns", "p95_ns", "p99_ns", "cv"),
@@ -89,12 +90,27 @@ def test_memory_bound_results_give_their_share_of_the_copy_bandwidth(healthy):
     assert "(fits in GPU L2)" in healthy.format("text")
 
 
-def test_the_break_even_size_is_where_the_speedup_passes_one(healthy):
-    for operation, cases in {"matmul": {128: "128"}, "add": {1024: "1K"}}.items():
-        for suffix in ("", "_with_transfers"):
-            n = value(healthy, f"{operation}_break_even{suffix}_on_gpu0")
-            winners = [n for n, case in cases.items() if value(healthy, f"{operation}_{case}{suffix}_on_gpu0") > 1]
-            assert n == min(winners, default=None)
+def test_the_break_even_size_is_the_first_from_which_the_gpu_always_wins(tmp_path):
+    run = simulate(tmp_path, "--suite", "speedup", "--size", "12MiB", "--filter", "^add.*gpu0$")
+    cases = {"1K": 1024, "64K": 65536, "1M": 1048576}
+    found = []
+    for suffix in ("", "_with_transfers"):
+        wins = {n: value(run, f"add_{case}{suffix}_on_gpu0") > 1 for case, n in cases.items()}
+        from_then_on = [n for n in wins if all(won for later, won in wins.items() if later >= n)]
+        found.append(value(run, f"add_break_even{suffix}_on_gpu0"))
+        assert found[-1] == min(from_then_on, default=None)
+    assert found == [1024, None]
+    assert run.code == 0, run.output
+
+
+def test_a_product_too_slow_for_the_deadline_is_cut_short_and_says_so(tmp_path):
+    options = ("--host-only", "--suite", "arrays", "--profile", "full", "--size", "1GiB", "--deadline", "15s")
+    one_core = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    process = execute(*one_core, REAL, "run", *options, "--filter", "Multiplication_8192", "--out", tmp_path / "out")
+    (result,) = Run(tmp_path / "out", process).results(suite="arrays")
+    assert result["status"] == "measured", result["reason"]
+    assert 0 < result["details"]["extrapolated_from_rows"] < 8192
+    assert result["value"] > 4e6
 
 
 def test_every_test_that_computes_catches_a_corrupting_gpu(faulty):
@@ -134,7 +150,8 @@ def test_the_exported_statistics_are_pytest_benchmarks_own(healthy, host_only):
 def test_exports_keep_the_familiar_names_and_add_each_other_device(healthy):
     names = [b["name"] for b in strict_json(healthy.format("pytest-benchmark"))["benchmarks"]]
     assert len(set(names)) == len(names)
-    familiar = {f"test_{name}[shape{i}-{module}]" for name in OPERATIONS for i in range(3) for module in ("cupy", "numpy")}
+    modules = ("cupy", "numpy")
+    familiar = {f"test_{name}[shape{i}-{module}]" for name in OPERATIONS for i in range(3) for module in modules}
     assert familiar - {f"test_FFT[shape{i}-numpy]" for i in range(3)} <= set(names)
     assert "test_Sum[shape1-cupy-node1-gpu7]" in names
 
