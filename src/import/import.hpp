@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "core/run.hpp"
+#include "import/log.hpp"
+
+namespace shakedown::logs {
+
+// Recognises the tools by the content. Throws UsageError, naming the file, if it recognises nothing.
+// `default_host` is for logs that name none.
+Log read_log(std::string_view file, std::string_view bytes, std::string_view default_host);
+
+// One finished run from all the logs, with hosts in order of name. Run::info is left to the caller.
+Run assemble(std::vector<Log> logs);
+
+}  // namespace shakedown::logs

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/run.hpp"
+
+// What another tool's log says, with hosts still known by name.
+namespace shakedown::logs {
+
+struct LoggedGpu {
+  std::string host;
+  std::optional<int> index;  // Only where the log's figures name GPUs by it.
+  std::string address;       // As much of the PCI address as the log gives: "0000:5d:00" or "5d".
+  std::string model;
+  int twin = 0;  // Tells apart GPUs whose addresses differ only in what the log leaves out.
+};
+
+struct Entry {
+  Test test;
+  std::vector<std::string> hosts;
+  Result result;
+  std::string culprit;  // The host that caused a failure, where the log shows it.
+  // A sweep is judged at its top only: single sizes below it dip by 10% on healthy links.
+  bool below_top_of_sweep = false;
+};
+
+struct Remark {
+  Severity severity = Severity::warn;
+  Kind kind = Kind::setup;
+  std::string part;
+  std::string message;
+  std::string fix;
+  std::size_t entry = 0;  // Its evidence.
+};
+
+struct Log {
+  std::vector<LoggedGpu> gpus;
+  std::vector<Entry> entries;
+  std::vector<Remark> remarks;
+  std::map<std::string, std::map<std::string, std::string>> versions_by_host;
+};
+
+}  // namespace shakedown::logs

@@ -1,0 +1,217 @@
+#include "import/transcript.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+#include "core/text.hpp"
+
+namespace shakedown::logs {
+namespace {
+
+constexpr auto nowhere = std::string_view::npos;
+constexpr std::size_t longest_reason = 400;
+
+bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+// PowerShell redirects output as UTF-16. All that the tools print is ASCII.
+std::string to_narrow_text(std::string_view bytes) {
+  const bool little_endian = bytes.starts_with("\xff\xfe");
+  if (!little_endian && !bytes.starts_with("\xfe\xff")) return std::string{bytes};
+  std::string text;
+  for (std::size_t at = 2; at + 1 < bytes.size(); at += 2) {
+    const auto low = static_cast<unsigned char>(bytes[little_endian ? at : at + 1]);
+    const bool narrow = bytes[little_endian ? at + 1 : at] == 0;
+    text += narrow && low < 0x80 ? static_cast<char>(low) : narrow && low == 0xa0 ? ' ' : '?';
+  }
+  return text;
+}
+
+std::string to_plain_text(std::string_view text) {
+  std::string plain;
+  plain.reserve(text.size());
+  while (!text.empty()) {
+    std::size_t length = 1;
+    if (text.starts_with("\x1b[")) {
+      length = std::min(text.find_first_not_of("0123456789;?", 2), text.size() - 1) + 1;
+    } else if (text.starts_with("\xef\xbb\xbf")) {  // Files joined with cat keep each one's byte order mark.
+      length = 3;
+    } else if (text.starts_with("\xc2\xa0")) {  // A table pasted from a web page.
+      length = 2;
+      plain += ' ';
+    } else if (text.front() == '\r') {
+      if (!text.starts_with("\r\n") && !text.starts_with("\r\r")) plain += '\n';
+    } else if (text.front() != '\0' && text.front() != '\x1a') {
+      plain += text.front();
+    }
+    text.remove_prefix(length);
+  }
+  return plain;
+}
+
+// In `shape`, 0 stands for any digit.
+bool starts_like(std::string_view text, std::string_view shape) {
+  return text.size() >= shape.size() &&
+         std::equal(shape.begin(), shape.end(), text.begin(), [](char wanted, char letter) {
+           return wanted == '0' ? is_digit(letter) : wanted == letter;
+         });
+}
+
+// From kubectl, ts or mpirun --timestamp-output.
+std::string_view without_timestamp(std::string_view text) {
+  const bool bracketed = text.starts_with('[');
+  const std::string_view rest = text.substr(bracketed ? 1 : 0);
+  for (const std::string_view shape : {"0000-00-00T00:00:00", "0000-00-00 00:00:00", "00:00:00"}) {
+    if (!starts_like(rest, shape)) continue;
+    const auto end = rest.find(bracketed ? ']' : ' ', shape.size());
+    return end == nowhere ? std::string_view{} : trim(rest.substr(end + 1));
+  }
+  return text;
+}
+
+struct Labelled {
+  std::string_view label;
+  std::string_view text;
+  // A rank's number is always a prefix. "Name:" is one only if it is seen before a tool's output.
+  bool is_rank = false;
+};
+
+Labelled split_label(std::string_view text) {
+  const auto rest_from = [&](std::size_t at) { return without_timestamp(trim(text.substr(at))); };
+  for (const std::string_view tag : {"<stdout>:", "<stderr>:"}) {
+    if (const auto at = text.substr(0, 128).find(tag); at != nowhere) {
+      const std::string_view job = text.substr(0, text.substr(0, at).rfind(']'));
+      return {job.substr(job.find_last_of(",[") + 1), rest_from(at + tag.size()), true};
+    }
+  }
+  if (const auto end = text.find(']'); text.starts_with('[') && end != nowhere) {
+    const std::string_view label = text.substr(1, end - 1);
+    return {label, rest_from(end + 1), to_count(label).has_value()};
+  }
+  const std::string_view word = text.substr(0, text.find_first_of(" \t"));
+  if (word.size() > 1 && word.ends_with(':')) {
+    const std::string_view label = word.substr(0, word.size() - 1);
+    return {label, rest_from(word.size()), to_count(label).has_value()};
+  }
+  if (const std::string_view rest = trim(text.substr(word.size())); rest.starts_with('|') && word != "|") {
+    return {word, without_timestamp(trim(rest.substr(1)))};
+  }
+  return {{}, text};
+}
+
+Result ended(const Transcript& transcript, std::size_t line, Status status, std::string_view reason) {
+  Result result = transcript.measured(line, 0);
+  result.status = status;
+  result.reason = fmt::format("{} ({})", reason.substr(0, longest_reason), transcript.place(line));
+  return result;
+}
+
+}  // namespace
+
+std::string Transcript::place(std::size_t line) const {
+  return fmt::format("{}:{}", std::string_view{file}.substr(file.rfind('/') + 1), line);
+}
+
+Result Transcript::measured(std::size_t line, double value, std::string_view details) const {
+  return {.status = Status::measured,
+          .value = value,
+          .details = JsonText::from_text(
+              fmt::format(R"({{"file":{},"line":{}{}}})", json_string(file), line, details))};
+}
+
+Result Transcript::not_run(std::size_t line, std::string_view reason) const {
+  return ended(*this, line, Status::not_run, reason);
+}
+
+Result Transcript::not_applicable(std::size_t line, std::string_view reason) const {
+  return ended(*this, line, Status::not_applicable, reason);
+}
+
+Result Transcript::failed(std::size_t line, Kind fault, std::string_view reason) const {
+  Result result = ended(*this, line, fault == Kind::hang ? Status::timed_out : Status::failed, reason);
+  result.fault = fault;
+  return result;
+}
+
+std::vector<Transcript> read_transcripts(std::string_view file, std::string_view bytes,
+                                         std::string_view default_host,
+                                         bool (*is_tool_output)(std::string_view)) {
+  const std::string text = to_plain_text(to_narrow_text(bytes));
+  std::vector<std::string_view> lines = split(text, '\n');
+  std::vector<Transcript> transcripts;
+  std::map<std::string_view, std::size_t> by_label;
+  std::vector<Labelled> writers;
+  for (std::string_view& line : lines) {
+    line = without_timestamp(trim(line));
+    const Labelled labelled = split_label(line);
+    if (is_tool_output(labelled.text) && by_label.emplace(labelled.label, writers.size()).second) {
+      writers.push_back(labelled);
+    }
+  }
+  if (writers.empty()) writers.emplace_back();
+  for (const Labelled& writer : writers) {
+    std::string host{writer.label};
+    if (writer.is_rank && writers.size() > 1) {
+      host = fmt::format("{}-task{}", default_host, writer.label);
+    } else if (writer.is_rank || host.empty()) {
+      host = default_host;
+    }
+    transcripts.push_back({.file = std::string{file}, .host = host});
+  }
+
+  // Other ranks' errors and the launcher's own lines go with whoever wrote last.
+  std::size_t current = 0;
+  for (std::size_t index = 0; index < lines.size(); ++index) {
+    const Labelled labelled = split_label(lines[index]);
+    const auto writer = by_label.find(labelled.label);
+    if (writer != by_label.end() && !lines[index].empty()) current = writer->second;
+    const std::string_view own = writer != by_label.end() || labelled.is_rank ? labelled.text : lines[index];
+    // Text copied from a web page's table has rows of bars.
+    if (own.find_first_not_of("| \t") != nowhere)
+      transcripts[current].lines.push_back({index + 1, std::string{own}});
+  }
+  return transcripts;
+}
+
+Words words_of(std::string_view text) {
+  Words words;
+  for (auto first = text.find_first_not_of(" \t"); first != nowhere;) {
+    const auto end = text.find_first_of(" \t", first);
+    words.push_back(text.substr(first, end - first));
+    first = text.find_first_not_of(" \t", end);
+  }
+  return words;
+}
+
+bool contains(std::string_view text, std::string_view part) { return text.find(part) != nowhere; }
+
+std::optional<std::string_view> after(std::string_view text, std::string_view marker) {
+  const auto at = text.find(marker);
+  if (at == nowhere) return std::nullopt;
+  return trim(text.substr(at + marker.size()));
+}
+
+std::optional<double> to_figure(std::string_view word) {
+  constexpr double largest_figure = 1e15;
+  double number = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+  if (error != std::errc{} || end != word.data() + word.size()) return std::nullopt;
+  return number >= 0 && number <= largest_figure ? std::optional{number} : std::nullopt;
+}
+
+std::optional<std::size_t> to_count(std::string_view word) {
+  std::size_t count = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), count);
+  if (error != std::errc{} || end != word.data() + word.size()) return std::nullopt;
+  return count;
+}
+
+std::optional<int> to_index(std::string_view word) {
+  constexpr std::size_t most_parts = 4096;
+  const auto count = to_count(word);
+  return count && *count < most_parts ? std::optional{static_cast<int>(*count)} : std::nullopt;
+}
+
+}  // namespace shakedown::logs

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "import/log.hpp"
+
+namespace shakedown::logs {
+
+struct Line {
+  std::size_t number = 0;
+  std::string text;  // Trimmed, without its launcher's prefix.
+};
+
+// One program's output. A file holds several where pdsh or `srun -l` ran a tool on many hosts at once.
+struct Transcript {
+  std::string file;
+  std::string host;  // For output that names none: from the lines' prefix, or else the default.
+  std::vector<Line> lines;
+
+  // "FILE:LINE"
+  std::string place(std::size_t line) const;
+  // `details` are further members of a JSON object, each with a comma before it.
+  Result measured(std::size_t line, double value, std::string_view details = {}) const;
+  Result not_run(std::size_t line, std::string_view reason) const;
+  Result not_applicable(std::size_t line, std::string_view reason) const;
+  Result failed(std::size_t line, Kind fault, std::string_view reason) const;
+};
+
+// Undoes encodings, colours, timestamps and prefixes. `is_tool_output` recognises a line that only a tool's
+// own output holds, which shows what is a prefix and whose lines belong together.
+std::vector<Transcript> read_transcripts(std::string_view file, std::string_view bytes,
+                                         std::string_view default_host,
+                                         bool (*is_tool_output)(std::string_view));
+
+using Words = std::vector<std::string_view>;
+Words words_of(std::string_view text);
+bool contains(std::string_view text, std::string_view part);
+// What follows the first `marker`, trimmed; nothing without one.
+std::optional<std::string_view> after(std::string_view text, std::string_view marker);
+// The whole word, as a figure that a benchmark could print: finite and not negative.
+std::optional<double> to_figure(std::string_view word);
+std::optional<std::size_t> to_count(std::string_view word);
+// A count small enough to number a GPU or a NUMA node.
+std::optional<int> to_index(std::string_view word);
+
+}  // namespace shakedown::logs
