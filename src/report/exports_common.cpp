@@ -1,0 +1,91 @@
+#include "report/exports_common.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace shakedown::report {
+
+std::string well_formed(std::string_view text) {
+  if (std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; })) {
+    return std::string{text};
+  }
+  // The round trip replaces stray bytes exactly as report.json does.
+  const auto utf8 = Json::parse(json_string(text)).get<std::string>();
+  std::string clean;
+  for (std::size_t at = 0; at < utf8.size(); ++at) {
+    const auto code = static_cast<unsigned char>(utf8[at]);
+    if (utf8.compare(at, 3, "\uFFFE") == 0 || utf8.compare(at, 3, "\uFFFF") == 0) {
+      clean += "\uFFFD";
+      at += 2;
+    } else if ((code < ' ' && code != '\t' && code != '\n') || code == 0x7f) {
+      clean += fmt::format("\\x{:02x}", code);
+    } else {
+      clean += utf8[at];
+    }
+  }
+  return clean;
+}
+
+std::string markup(std::string_view text) {
+  std::string escaped;
+  for (const char letter : well_formed(text)) {
+    if (letter == '<') {
+      escaped += "&lt;";
+    } else if (letter == '>') {
+      escaped += "&gt;";
+    } else if (letter == '&') {
+      escaped += "&amp;";
+    } else if (letter == '"' || letter == '\'' || letter == '\n' || letter == '\t') {
+      escaped += fmt::format("&#{};", static_cast<int>(letter));
+    } else {
+      escaped += letter;
+    }
+  }
+  return escaped;
+}
+
+std::string subject_of(const Run& run, const Finding& finding) {
+  if (!finding.host) return "the run";
+  std::string subject = run.inventory.hosts[*finding.host].name;
+  if (!finding.part.empty()) subject += " " + finding.part;
+  if (finding.peer) subject += " and " + run.inventory.hosts[*finding.peer].name;
+  return subject;
+}
+
+std::string_view host_of(const Run& run, const Task& task) {
+  return task.hosts.size() <= 2 ? run.inventory.hosts[task.hosts[0]].name : std::string_view{};
+}
+
+std::string_view peer_of(const Run& run, const Task& task) {
+  return task.hosts.size() == 2 ? run.inventory.hosts[task.hosts[1]].name : std::string_view{};
+}
+
+std::vector<std::vector<std::size_t>> tasks_of_hosts(const Run& run) {
+  std::vector<std::vector<std::size_t>> tasks(run.inventory.hosts.size() + 1);
+  for (std::size_t index = 0; index < run.tasks.size(); ++index) {
+    const std::vector<std::size_t>& hosts = run.tasks[index].hosts;
+    (hosts.size() <= 2 ? tasks[hosts.front()] : tasks.back()).push_back(index);
+  }
+  return tasks;
+}
+
+std::vector<const Finding*> findings_by_result(const Run& run, const Judgement& judgement) {
+  std::vector<const Finding*> findings(run.results.size());
+  for (const Finding& finding : judgement.findings) {
+    for (const std::size_t result : finding.results) {
+      const Finding*& gravest = findings.at(result);
+      if (gravest == nullptr || gravest->severity < finding.severity) gravest = &finding;
+    }
+  }
+  return findings;
+}
+
+std::string serial_of(const Gpu& gpu) {
+  const Json facts = gpu.facts.parse();
+  const auto serial = facts.find("serial");
+  return serial != facts.end() && serial->is_string() ? serial->get<std::string>() : "";
+}
+
+}  // namespace shakedown::report

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/run.hpp"
+
+namespace shakedown::report {
+
+// Valid UTF-8 that XML allows: stray bytes become U+FFFD, and controls other than tab and newline "\x01".
+std::string well_formed(std::string_view text);
+// For the text or a quoted attribute of XML and HTML.
+std::string markup(std::string_view text);
+
+// "node2 gpu3", "node1 and node4" or "the run", with names as they are.
+std::string subject_of(const Run& run, const Finding& finding);
+// As in report.json, a task on more than two hosts belongs to none of them, and this is empty.
+std::string_view host_of(const Run& run, const Task& task);
+// The other host of a pair; empty for any other task.
+std::string_view peer_of(const Run& run, const Task& task);
+// The tasks that belong to each host, and last those that belong to none.
+std::vector<std::vector<std::size_t>> tasks_of_hosts(const Run& run);
+// For each result, the gravest finding that cites it, or null.
+std::vector<const Finding*> findings_by_result(const Run& run, const Judgement& judgement);
+// Empty if it is not known.
+std::string serial_of(const Gpu& gpu);
+
+}  // namespace shakedown::report

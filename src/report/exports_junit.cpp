@@ -1,0 +1,122 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/names.hpp"
+#include "report/exports.hpp"
+#include "report/exports_common.hpp"
+
+namespace shakedown::report {
+namespace {
+
+enum class Outcome { passed, failure, error, skipped };
+
+struct Case {
+  std::string group;
+  std::string name;
+  Outcome outcome = Outcome::passed;
+  std::string type;
+  std::string message;
+  std::string output;
+};
+
+std::string with_fix(const Finding& finding) { return finding.message + ". Fix: " + finding.fix; }
+
+Case verdict_case(const Run& run, Verdict verdict) {
+  return {.group = "verdict",
+          .name = fmt::format("verdict of the {} run", name_of(run.info.source)),
+          .outcome = verdict == Verdict::pass   ? Outcome::passed
+                     : verdict == Verdict::fail ? Outcome::failure
+                                                : Outcome::error,
+          .type = name_of(verdict),
+          .message = fmt::format("the verdict is {}", name_of(verdict))};
+}
+
+Case finding_case(const Run& run, const Finding& finding, std::size_t number) {
+  const bool fails = finding.severity == Severity::fail;
+  return {.group = "findings",
+          .name = fmt::format("{}: {} (finding {})", subject_of(run, finding), name_of(finding.kind), number),
+          .outcome = fails ? Outcome::failure : Outcome::passed,
+          .type = name_of(finding.kind),
+          .message = with_fix(finding),
+          .output = fails ? "" : "warning: " + with_fix(finding)};
+}
+
+Case result_case(const Run& run, std::size_t index, const Finding* finding, Verdict verdict) {
+  const Task& task = run.tasks[index];
+  const Result& result = run.results[index];
+  Case item{.group = task.test->suite,
+            .name = task.test->name,
+            .type = name_of(result.status),
+            .message = result.reason};
+  if (task.hosts.size() == 2) item.name += fmt::format(" with {}", peer_of(run, task));
+  if (task.hosts.size() > 2) item.name += fmt::format(" on {} hosts", task.hosts.size());
+  if (task.retest_of) item.name += " (retest)";
+  if (result.status == Status::measured) {
+    item.output = fmt::format("{} {}", result.value, task.test->unit);
+  } else if (result.status == Status::not_applicable || verdict == Verdict::pass) {
+    item.outcome = Outcome::skipped;
+  } else {
+    // CI systems show a skip as green, and what was not measured must not look like a pass.
+    item.outcome = result.status == Status::not_run ? Outcome::error : Outcome::failure;
+  }
+  if (finding != nullptr && finding->severity == Severity::fail) {
+    item.outcome = Outcome::failure;
+    item.type = name_of(finding->kind);
+    item.message = with_fix(*finding);
+  }
+  return item;
+}
+
+void write_suite(std::ostream& out, const Run& run, const std::string& name, const std::vector<Case>& cases) {
+  const auto count = [&](Outcome outcome) { return std::ranges::count(cases, outcome, &Case::outcome); };
+  const std::string suite = markup(name);
+  out << fmt::format(R"(<testsuite name="{}" tests="{}" failures="{}" errors="{}" skipped="{}">)", suite,
+                     cases.size(), count(Outcome::failure), count(Outcome::error), count(Outcome::skipped))
+      << fmt::format("\n<properties><property name=\"source\" value=\"{}\"/></properties>\n",
+                     name_of(run.info.source));
+  for (const Case& item : cases) {
+    out << fmt::format(R"(<testcase classname="{}.{}" name="{}">)", suite, markup(item.group),
+                       markup(item.name));
+    if (item.outcome == Outcome::skipped) {
+      out << fmt::format(R"(<skipped message="{}"/>)", markup(item.message));
+    } else if (item.outcome != Outcome::passed) {
+      out << fmt::format(R"(<{0} type="{1}" message="{2}">{2}</{0}>)",
+                         item.outcome == Outcome::error ? "error" : "failure", item.type,
+                         markup(item.message));
+    }
+    if (!item.output.empty()) out << "<system-out>" << markup(item.output) << "</system-out>";
+    out << "</testcase>\n";
+  }
+  out << "</testsuite>\n";
+}
+
+}  // namespace
+
+void write_junit(std::ostream& out, const Run& run, const Judgement& judgement) {
+  const std::vector<Host>& hosts = run.inventory.hosts;
+  // The last is for the run as a whole.
+  std::vector<std::vector<const Finding*>> findings_of_hosts(hosts.size() + 1);
+  const auto tasks = tasks_of_hosts(run);
+  for (const Finding& finding : judgement.findings)
+    findings_of_hosts[finding.host.value_or(hosts.size())].push_back(&finding);
+  const std::vector<const Finding*> findings = findings_by_result(run, judgement);
+
+  out << fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"shakedown ({})\">\n",
+                     name_of(run.info.source));
+  for (std::size_t host = 0; host < tasks.size(); ++host) {
+    const bool whole_run = host == hosts.size();
+    std::vector<Case> cases{verdict_case(run, whole_run ? judgement.verdict : judgement.hosts[host])};
+    for (const Finding* finding : findings_of_hosts[host]) {
+      cases.push_back(
+          finding_case(run, *finding, static_cast<std::size_t>(finding - judgement.findings.data()) + 1));
+    }
+    for (const std::size_t result : tasks[host]) {
+      cases.push_back(result_case(run, result, findings[result], judgement.verdict));
+    }
+    write_suite(out, run, whole_run ? "shakedown" : hosts[host].name, cases);
+  }
+  out << "</testsuites>\n";
+}
+
+}  // namespace shakedown::report

@@ -1,0 +1,113 @@
+#include <fmt/core.h>
+
+#include <cmath>
+#include <ctime>
+#include <map>
+#include <unordered_map>
+
+#include "core/names.hpp"
+#include "report/exports.hpp"
+#include "report/exports_common.hpp"
+
+namespace shakedown::report {
+namespace {
+
+std::string label(std::string_view name, std::string_view value) {
+  std::string text = fmt::format(",{}=\"", name);
+  for (const char letter : well_formed(value)) {
+    if (letter == '\\' || letter == '"' || letter == '\n') text += '\\';
+    text += letter == '\n' ? 'n' : letter;
+  }
+  return text + '"';
+}
+
+class Gauge {
+ public:
+  Gauge(std::ostream& out, const Run& run, std::string_view name, std::string_view help)
+      : out_{out}, start_{fmt::format(R"(shakedown_{}{{source="{}")", name, name_of(run.info.source))} {
+    out << fmt::format("# HELP shakedown_{0} {1}\n# TYPE shakedown_{0} gauge\n", name, help);
+  }
+
+  void set(std::string_view labels, double value) {
+    out_ << fmt::format("{}{}}} {}\n", start_, labels, value);
+  }
+
+  // One series for each verdict, so that an alert can test any of them against 1.
+  void set_verdict(const std::string& labels, Verdict verdict) {
+    for (const std::string_view name : names_of(verdict))
+      set(labels + label("verdict", name), name == name_of(verdict) ? 1 : 0);
+  }
+
+ private:
+  std::ostream& out_;
+  std::string start_;
+};
+
+std::optional<double> unix_time(const std::string& utc) {
+  std::tm time{};
+  if (strptime(utc.c_str(), "%Y-%m-%dT%H:%M:%SZ", &time) == nullptr) return std::nullopt;
+  return static_cast<double>(timegm(&time));
+}
+
+void set_counts(Gauge gauge, const std::map<std::string, int>& counts) {
+  for (const auto& [labels, count] : counts) gauge.set(labels, count);
+}
+
+void write_values(Gauge gauge, const Run& run, const std::vector<std::vector<std::size_t>>& tasks_by_host) {
+  for (const std::vector<std::size_t>& tasks : tasks_by_host) {
+    // Node exporter refuses a file that holds a series twice.
+    std::unordered_map<std::string, int> attempts;
+    for (const std::size_t index : tasks) {
+      const Task& task = run.tasks[index];
+      const Result& result = run.results[index];
+      if (result.status != Status::measured || !std::isfinite(result.value)) continue;
+      std::string labels = label("host", host_of(run, task));
+      if (task.hosts.size() == 2) labels += label("peer", peer_of(run, task));
+      if (task.hosts.size() > 2) labels += label("hosts", std::to_string(task.hosts.size()));
+      labels +=
+          label("suite", task.test->suite) + label("name", task.test->name) + label("unit", task.test->unit);
+      if (const int attempt = ++attempts[labels]; attempt > 1)
+        labels += label("attempt", std::to_string(attempt));
+      gauge.set(labels, result.value);
+    }
+  }
+}
+
+}  // namespace
+
+void write_prometheus(std::ostream& out, const Run& run, const Judgement& judgement) {
+  const std::vector<Host>& hosts = run.inventory.hosts;
+  Gauge{out, run, "verdict", "1 for the verdict of the run, 0 for the others."}.set_verdict(
+      "", judgement.verdict);
+  if (const auto started = unix_time(run.info.started)) {
+    Gauge{out, run, "start_time_seconds", "When the run began, as Unix time."}.set("", *started);
+  }
+  if (run.took) Gauge{out, run, "duration_seconds", "How long the run took."}.set("", run.took->count());
+
+  Gauge verdicts{out, run, "host_verdict", "1 for the verdict of a host, 0 for the others."};
+  for (std::size_t host = 0; host < hosts.size(); ++host) {
+    verdicts.set_verdict(label("host", hosts[host].name), judgement.hosts[host]);
+  }
+
+  std::map<std::string, int> findings;
+  for (const Finding& finding : judgement.findings) {
+    ++findings[label("host", finding.host ? hosts[*finding.host].name : "") + label("part", finding.part) +
+               label("peer", finding.peer ? hosts[*finding.peer].name : "") +
+               label("kind", name_of(finding.kind)) + label("severity", name_of(finding.severity))];
+  }
+  set_counts({out, run, "findings", "How many findings name a host, a part or a pair."}, findings);
+
+  const auto tasks_by_host = tasks_of_hosts(run);
+  Gauge statuses{out, run, "results", "How many of a host's results ended with a status."};
+  for (std::size_t host = 0; host < tasks_by_host.size(); ++host) {
+    const std::string host_label = label("host", host < hosts.size() ? hosts[host].name : "");
+    std::map<std::string_view, int> counts;
+    for (const char* status : names_of(Status{})) counts[status] = 0;
+    for (const std::size_t index : tasks_by_host[host]) ++counts[name_of(run.results[index].status)];
+    for (const auto& [status, count] : counts) statuses.set(host_label + label("status", status), count);
+  }
+  write_values({out, run, "result_value", "A measured value, in the unit that its label gives."}, run,
+               tasks_by_host);
+}
+
+}  // namespace shakedown::report

@@ -1,0 +1,129 @@
+// Unpacks what page_data.cpp wrote. A result is an index into the typed arrays here; there may be a million.
+
+const data = JSON.parse(document.getElementById("data").textContent);
+
+const MANTISSAS = 9000;
+const LEAST_EXPONENT = -12;
+const EXPONENTS = 30;
+const ZERO_CODE = 2 * EXPONENTS * MANTISSAS;
+const FIRST_OUTCOME_CODE = ZERO_CODE + 2;
+const SCALES = Array.from({ length: 2 * EXPONENTS }, (_, slot) =>
+  (slot < EXPONENTS ? 1 : -1) * 10 ** ((slot % EXPONENTS) + LEAST_EXPONENT - 3));
+
+function codeAt(text, index) {
+  let code = 0;
+  for (let at = 3 * index; at < 3 * index + 3; at++) {
+    const letter = text.charCodeAt(at);
+    code = 90 * code + letter - 35 - (letter > 60) - (letter > 92);
+  }
+  return code;
+}
+
+function decode(code) {
+  if (code >= ZERO_CODE) return code === ZERO_CODE ? 0 : NaN;
+  return (1000 + (code % MANTISSAS)) * SCALES[Math.floor(code / MANTISSAS)];
+}
+
+function range(first, count) {
+  return Array.from({ length: count }, (_, index) => first + index);
+}
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (groups.has(key)) groups.get(key).push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+function spreadOf(numbers) {
+  const sorted = Float64Array.from(numbers).sort();
+  const last = sorted.length - 1;
+  return { least: sorted[0], most: sorted[last], median: (sorted[last >> 1] + sorted[(last + 1) >> 1]) / 2 };
+}
+
+const hosts = data.hosts.map(([name, verdict, shape, identities], index) => ({
+  ...data.shapes[shape], index, name: name.replaceAll("\n", "\\n"), verdict, identities, groups: [], findings: [],
+}));
+
+const resultCount = data.groups.reduce((sum, group) => sum + data.layouts[group[1]].length, 0);
+const testIndexes = new Uint32Array(resultCount);
+const groupIndexes = new Uint32Array(resultCount);
+const values = new Float64Array(resultCount);  // NaN where nothing was measured.
+const outcomes = new Map();
+
+// The results of one set of hosts.
+const groups = [];
+for (const [members, layout, codes, isRetest] of data.groups) {
+  const tests = data.layouts[layout];
+  const previous = groups.at(-1);
+  const first = previous ? previous.first + previous.count : 0;
+  const group = { hosts: members.map((index) => hosts[index]), first, count: tests.length, isRetest: Boolean(isRetest) };
+  tests.forEach((test, index) => {
+    const code = codeAt(codes, index);
+    testIndexes[first + index] = test;
+    groupIndexes[first + index] = groups.length;
+    values[first + index] = decode(code);
+    if (code >= FIRST_OUTCOME_CODE) outcomes.set(first + index, data.outcomes[code - FIRST_OUTCOME_CODE]);
+  });
+  if (members.length === 1) group.hosts[0].groups.push(group);
+  groups.push(group);
+}
+
+const testOf = (result) => data.tests[testIndexes[result]];
+const groupOf = (result) => groups[groupIndexes[result]];
+const resultsOf = (group) => range(group.first, group.count);
+const isMeasured = (result) => !Number.isNaN(values[result]);
+
+// The gravest finding that cites each result; failures come first.
+const findingOf = new Map();
+const findings = data.findings.map(([severity, kind, host, part, peer, citedCount, results], index) => {
+  const finding = { number: index + 1, severity, kind, host: hosts[host], part, peer: hosts[peer], citedCount, results };
+  for (const result of results) if (!findingOf.has(result)) findingOf.set(result, finding);
+  for (const named of [finding.host, finding.peer]) named?.findings.push(finding);
+  return finding;
+});
+
+// Like results, as the judge groups them: the same kind of test and size, on one model of GPU.
+const kinds = [];
+const kindIndexes = new Int32Array(resultCount).fill(-1);
+{
+  const byKey = new Map();
+  const kindsByModel = new Map();
+  for (const group of groups) {
+    const model = group.hosts[0].gpus[0]?.model ?? "";
+    if (!kindsByModel.has(model)) kindsByModel.set(model, []);
+    const kindOfTest = kindsByModel.get(model);
+    for (let result = group.first; result < group.first + group.count; result++) {
+      const test = testOf(result);
+      if (!test.like) continue;
+      let kind = kindOfTest[testIndexes[result]];
+      if (!kind) {
+        const key = JSON.stringify([test.like, test.bytes, test.unit, model]);
+        if (!byKey.has(key)) byKey.set(key, (kinds[kinds.length] = { index: kinds.length, test, model, results: [] }));
+        kind = kindOfTest[testIndexes[result]] = byKey.get(key);
+        kind.judged ||= test.judged;
+      }
+      kindIndexes[result] = kind.index;
+      if (!group.isRetest && isMeasured(result)) kind.results.push(result);
+    }
+  }
+  for (const kind of kinds) Object.assign(kind, spreadOf(kind.results.map((result) => values[result])));
+}
+const kindOf = (result) => kinds[kindIndexes[result]];
+
+// The speed against the median of like results: -0.5 for half as fast. NaN where there are too few.
+function gainOf(result) {
+  const kind = kindOf(result);
+  if (!kind || kind.results.length < 3 || !(kind.median > 0)) return NaN;
+  return (kind.test.lowerIsBetter ? kind.median / values[result] : values[result] / kind.median) - 1;
+}
+
+function seriesOf(result) {
+  const [interval, merged, lines] = data.series[result] ?? [0, 1, []];
+  return lines.map(([name, unit, codes]) => ({
+    result, name, unit, merged, points: range(0, codes.length / 3).map((at) => [at * interval, decode(codeAt(codes, at))]),
+  }));
+}

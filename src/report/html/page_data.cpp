@@ -1,0 +1,338 @@
+#include "report/html/page_data.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <unordered_map>
+
+#include "core/names.hpp"
+#include "core/statistics.hpp"
+#include "report/exports_common.hpp"
+
+namespace shakedown::report {
+namespace {
+
+// A value takes three digits in base 90, so that a million fit a page that can be mailed. model.js undoes
+// this.
+constexpr int mantissas = 9000;
+constexpr int least_exponent = -12;
+constexpr int exponents = 30;
+constexpr int zero_code = 2 * exponents * mantissas;
+constexpr int no_value_code = zero_code + 1;
+constexpr int first_outcome_code = zero_code + 2;
+constexpr std::size_t code_length = 3;
+
+constexpr std::size_t most_outcomes = 2000;
+constexpr std::size_t longest_reason = 400;
+constexpr std::size_t most_cited_results = 200'000;
+constexpr std::size_t most_findings = 30'000;
+constexpr Bytes largest_details = 16 * KiB;
+
+// Keeps the digits that the page shows: three under 10, and four from there on.
+int code_of(double value) {
+  if (!std::isfinite(value)) return no_value_code;
+  const double size = std::abs(value);
+  if (size < std::pow(10.0, least_exponent)) return zero_code;
+  int exponent = static_cast<int>(std::floor(std::log10(size)));
+  const int step = exponent < 1 ? 10 : 1;
+  int mantissa = step * static_cast<int>(std::lround(size / std::pow(10.0, exponent - 3) / step));
+  if (mantissa >= 1000 + mantissas) {
+    mantissa = 1000;
+    ++exponent;
+  }
+  const int slot = exponent - least_exponent;
+  if (slot < 0 || slot >= exponents) return no_value_code;
+  return (slot + (value < 0 ? exponents : 0)) * mantissas + mantissa - 1000;
+}
+
+void append_code(std::string& text, int code) {
+  for (const int digit : {code / 8100, code / 90 % 90, code % 90}) {
+    int letter = '#' + digit;
+    if (letter >= '<') ++letter;
+    if (letter >= '\\') ++letter;
+    text += static_cast<char>(letter);
+  }
+}
+
+// A JSON array that holds each item once.
+class Pool {
+ public:
+  std::size_t add(const std::string& json) {
+    const auto [item, is_new] = indexes_.emplace(json, indexes_.size());
+    if (is_new) items_ += (items_.empty() ? "" : ",") + json;
+    return item->second;
+  }
+  bool has(const std::string& json) const { return indexes_.contains(json); }
+  std::size_t size() const { return indexes_.size(); }
+  std::string json() const { return "[" + items_ + "]"; }
+
+ private:
+  std::unordered_map<std::string, std::size_t> indexes_;
+  std::string items_;
+};
+
+Json or_null(const auto& optional) { return optional ? Json(*optional) : Json(); }
+
+std::string describe(const Test& test) {
+  return dump({{"suite", test.suite},
+               {"name", test.name},
+               {"unit", test.unit},
+               {"lowerIsBetter", test.lower_is_better},
+               {"like", test.like},
+               {"resource", name_of(test.resource)},
+               {"judged", test.tolerance != Tolerance::unjudged},
+               {"bytes", test.bytes},
+               {"cell", Json::array({test.cell.table, test.cell.row, test.cell.column})},
+               {"parts", test.parts}});
+}
+
+Json describe(const PciDevice& device) {
+  return {{"index", device.index},
+          {"pci", device.pci},
+          {"model", device.model},
+          {"numa", or_null(device.numa)},
+          {"bridges", device.bridges}};
+}
+
+// All that like hosts share.
+std::string shape_of(const Host& host) {
+  Json gpus = Json::array();
+  for (const Gpu& gpu : host.gpus) {
+    Json& item = gpus.emplace_back(describe(gpu));
+    item["nic"] = or_null(gpu.nic);
+    item["peers"] = Json::object();
+    for (const PeerLink& link : gpu.peers) {
+      if (link.accessible) item["peers"][link.kind].push_back(link.gpu);
+    }
+  }
+  for (const UnseenGpu& gpu : host.unseen_gpus) {
+    gpus.emplace_back(describe(gpu))["unseen"] = gpu.withheld ? "withheld" : "missing";
+  }
+  Json nics = Json::array();
+  for (const Nic& nic : host.nics) nics.emplace_back(describe(nic))["device"] = nic.device;
+  Json nodes = Json::array();
+  for (const NumaNode& node : host.numa_nodes) {
+    nodes.push_back({{"id", node.id}, {"cores", node.cores.size()}, {"gib", (node.memory + GiB / 2) / GiB}});
+  }
+  return dump({{"cpu", host.cpu_model},
+               {"nodes", nodes},
+               {"gpus", gpus},
+               {"nics", nics},
+               {"versions", host.versions},
+               {"noGpuReason", host.no_gpu_reason}});
+}
+
+std::string hosts_json(const Run& run, const Judgement& judgement) {
+  Pool shapes;
+  Json hosts = Json::array();
+  for (std::size_t index = 0; index < run.inventory.hosts.size(); ++index) {
+    const Host& host = run.inventory.hosts[index];
+    Json identities = Json::array();
+    for (const Gpu& gpu : host.gpus) identities.push_back(Json::array({gpu.uuid, serial_of(gpu)}));
+    hosts.push_back(
+        Json::array({host.name, name_of(judgement.hosts[index]), shapes.add(shape_of(host)), identities}));
+  }
+  return fmt::format(R"("hosts":{},"shapes":{})", dump(hosts), shapes.json());
+}
+
+// Results go in groups, one for each set of hosts. Like hosts share the list of their tests.
+class Results {
+ public:
+  explicit Results(const Run& run) : run_{run}, ids_(run.tasks.size()) {}
+
+  std::string json() {
+    std::map<std::pair<bool, std::vector<std::size_t>>, std::vector<std::size_t>> groups;
+    for (std::size_t index = 0; index < run_.tasks.size(); ++index) {
+      groups[{run_.tasks[index].retest_of.has_value(), run_.tasks[index].hosts}].push_back(index);
+    }
+    Pool layouts;
+    std::vector<std::string> items;
+    std::size_t next_id = 0;
+    for (const auto& [key, tasks] : groups) {
+      std::vector<std::size_t> tests;
+      std::string codes;
+      for (const std::size_t task : tasks) {
+        ids_[task] = next_id++;
+        tests.push_back(test_number(*run_.tasks[task].test));
+        append_code(codes, result_code(run_.results[task]));
+      }
+      items.push_back(fmt::format(R"([{},{},"{}"{}])", dump(key.second), layouts.add(dump(tests)), codes,
+                                  key.first ? ",1" : ""));
+    }
+    return fmt::format(R"("tests":{},"outcomes":{},"layouts":{},"groups":[{}])", tests_.json(),
+                       outcomes_.json(), layouts.json(), join(items, ","));
+  }
+
+  // A result's place on the page, once json() has run.
+  std::size_t id_of(std::size_t task) const { return ids_[task]; }
+
+ private:
+  std::size_t test_number(const Test& test) {
+    const auto [known, is_new] = test_numbers_.emplace(&test, 0);
+    if (is_new) known->second = tests_.add(describe(test));
+    return known->second;
+  }
+
+  int result_code(const Result& result) {
+    if (result.status == Status::measured) return code_of(result.value);
+    const auto outcome = [&](std::string_view reason) {
+      return fmt::format(R"(["{}",{}])", name_of(result.status),
+                         json_string(reason.substr(0, longest_reason)));
+    };
+    std::string json = outcome(result.reason);
+    if (outcomes_.size() >= most_outcomes && !outcomes_.has(json))
+      json = outcome("report.json has the reason");
+    return first_outcome_code + static_cast<int>(outcomes_.add(json));
+  }
+
+  const Run& run_;
+  std::vector<std::size_t> ids_;
+  std::unordered_map<const Test*, std::size_t> test_numbers_;
+  Pool tests_;
+  Pool outcomes_;
+};
+
+std::string findings_json(const Judgement& judgement, const Results& results) {
+  const std::size_t count = std::min(judgement.findings.size(), most_findings);
+  Json findings = Json::array();
+  for (std::size_t index = 0; index < count; ++index) {
+    const Finding& finding = judgement.findings[index];
+    Json cited = Json::array();
+    for (std::size_t at = 0; at < std::min(finding.results.size(), most_cited_results / count); ++at) {
+      cited.push_back(results.id_of(finding.results[at]));
+    }
+    findings.push_back(Json::array({name_of(finding.severity), name_of(finding.kind), or_null(finding.host),
+                                    finding.part, or_null(finding.peer), finding.results.size(), cited}));
+  }
+  return dump(findings);
+}
+
+// Each finding's most telling results, and then the rest.
+std::vector<std::size_t> by_importance(const Run& run, const Judgement& judgement, std::size_t& cited_count) {
+  constexpr std::size_t telling = 8;
+  std::vector<std::size_t> order;
+  std::vector<bool> taken(run.results.size());
+  const auto take = [&](std::size_t result) {
+    if (!taken[result]) order.push_back(result);
+    taken[result] = true;
+  };
+  for (std::size_t place = 0; place < telling; ++place) {
+    for (const Finding& finding : judgement.findings) {
+      if (place < finding.results.size()) take(finding.results[place]);
+    }
+  }
+  cited_count = order.size();
+  for (std::size_t result = 0; result < taken.size(); ++result) take(result);
+  return order;
+}
+
+bool has_series(const Result& result) {
+  return result.details.text().find("\"series\":{") != std::string_view::npos;
+}
+
+std::string details_of(const Result& result) {
+  Json details = result.details.text().size() <= largest_details || has_series(result)
+                     ? result.details.parse()
+                     : Json::object();
+  if (details.is_object()) details.erase("series");
+  const Statistics times = summarize(result.samples_s);
+  return fmt::format("[{},{},{:.4g},{:.2g}]", dump(details), times.count,
+                     std::isfinite(times.median) ? times.median : 0,
+                     std::isfinite(times.cv()) ? times.cv() : 0);
+}
+
+// [seconds a point, points averaged into one, [[name, unit, codes]...]], or nothing for a shape it does not
+// know.
+std::optional<std::string> series_of(const Result& result, Bytes room) {
+  constexpr Bytes line_overhead = 32;
+  constexpr std::size_t fewest_points = 4;
+  try {
+    const Json series = result.details.parse().at("series");
+    const Json& lines = series.at("lines");
+    if (lines.empty() || room / lines.size() < line_overhead + code_length * fewest_points)
+      return std::nullopt;
+    const std::size_t points = (room / lines.size() - line_overhead) / code_length;
+    std::size_t merged = 1;
+    for (const Json& line : lines)
+      merged = std::max(merged, (line.at("values").size() + points - 1) / points);
+    Json packed = Json::array();
+    for (const Json& line : lines) {
+      const Json& values = line.at("values");
+      std::string codes;
+      for (std::size_t first = 0; first < values.size(); first += merged) {
+        double sum = 0;
+        double count = 0;
+        for (std::size_t at = first; at < std::min(first + merged, values.size()); ++at) {
+          if (!values[at].is_number()) continue;
+          sum += values[at].get<double>();
+          ++count;
+        }
+        append_code(codes, count > 0 ? code_of(sum / count) : no_value_code);
+      }
+      packed.push_back(Json::array({line.at("name"), line.at("unit"), codes}));
+    }
+    return dump(
+        Json::array({series.at("interval_s").get<double>() * static_cast<double>(merged), merged, packed}));
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
+std::string extras_json(const Run& run, const Judgement& judgement, const Results& results, Bytes room) {
+  constexpr std::size_t most_results_with_details = 5000;
+  constexpr Bytes whole_series = 16 * KiB;
+  std::size_t cited_count = 0;
+  const std::vector<std::size_t> order = by_importance(run, judgement, cited_count);
+  const auto add = [&](std::vector<std::string>& items, std::size_t result, const std::string& json) {
+    std::string item = fmt::format(R"("{}":{})", results.id_of(result), json);
+    if (item.size() >= room) return;
+    room -= item.size() + 1;
+    items.push_back(std::move(item));
+  };
+
+  std::vector<std::string> details;
+  const Bytes kept_for_series = room / 2;
+  const std::size_t detailed = order.size() <= most_results_with_details ? order.size() : cited_count;
+  for (std::size_t place = 0; place < detailed && room > kept_for_series; ++place) {
+    add(details, order[place], details_of(run.results[order[place]]));
+  }
+
+  std::vector<std::string> series;
+  auto waiting = static_cast<std::size_t>(std::ranges::count_if(run.results, has_series));
+  const Bytes kept_for_others = room / 2;
+  for (std::size_t place = 0; place < order.size() && waiting > 0; ++place) {
+    const Result& result = run.results[order[place]];
+    if (!has_series(result)) continue;
+    const bool favoured = place < cited_count && room > kept_for_others;
+    if (const auto json = series_of(result, std::max(room / waiting, favoured ? whole_series : 0)))
+      add(series, order[place], *json);
+    --waiting;
+  }
+  return fmt::format(R"("details":{{{}}},"series":{{{}}})", join(details, ","), join(series, ","));
+}
+
+}  // namespace
+
+std::string page_data(const Run& run, const Judgement& judgement, Bytes budget) {
+  Results results{run};
+  std::string json = fmt::format("{{{},{}", hosts_json(run, judgement), results.json());
+  json += fmt::format(R"(,"findings":{},)", findings_json(judgement, results));
+  json += extras_json(run, judgement, results, budget - std::min(budget, json.size())) + "}";
+
+  // A "<" can only be inside a string, where it could end the element.
+  std::string safe;
+  safe.reserve(json.size());
+  for (const char letter : json) {
+    if (letter == '<') {
+      safe += "\\u003c";
+    } else {
+      safe += letter;
+    }
+  }
+  return safe;
+}
+
+}  // namespace shakedown::report

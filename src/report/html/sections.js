@@ -1,0 +1,150 @@
+// The sections under the findings, and moving between them.
+
+const toneOfHost = (host) => (host.verdict === "pass" && host.findings.length ? "warn" : host.verdict);
+
+function fillSection(id, ...content) {
+  const section = document.getElementById(id);
+  section.append(html("div.stack", content));
+  section.hidden = false;
+}
+
+function hostTiles() {
+  const MOST_NAMED = 160;
+  const tileOf = (host, named) => html(`a.tile.${toneOfHost(host)}`, { href: `#host-${host.index + 1}`, title: `${host.name}: ${host.verdict}` },
+    html("b", MARKS[toneOfHost(host)]), named && host.name);
+  const longest = Math.min(28, Math.max(...hosts.map((host) => host.name.length)));
+  const named = (list) => html("div.tiles", { style: `--tile:${38 + 7 * longest}px` }, list.map((host) => tileOf(host, true)));
+  const tiles = html("div.stack");
+  const show = (search) => {
+    const matches = (host) => [host.name, ...host.identities.flat()].some((text) => text.toLowerCase().includes(search));
+    const list = search ? hosts.filter(matches) : hosts;
+    const notable = list.filter((host) => toneOfHost(host) !== "pass").slice(0, MOST_NAMED);
+    if (!list.length) tiles.replaceChildren(note("No host matches."));
+    else if (list.length <= MOST_NAMED) tiles.replaceChildren(named(list));
+    else tiles.replaceChildren(named(notable), html("div.tiles.dense", list.map((host) => tileOf(host, false))));
+  };
+  show("");
+  const WORDS = { fail: "fail", incomplete: "incomplete", warn: "pass with warnings", pass: "pass" };
+  const byTone = groupBy(hosts, toneOfHost);
+  return html("div.card.stack", html("div.controls",
+    Object.keys(WORDS).filter((tone) => byTone.has(tone)).map((tone) => badge(tone, `${byTone.get(tone).length} ${WORDS[tone]}`)),
+    hosts.length > 8 && html("input", { type: "search", placeholder: "Host, serial or UUID", "aria-label": "Find a host", style: "margin-left:auto",
+      oninput: (event) => show(event.target.value.trim().toLowerCase()) })), tiles);
+}
+
+function spreadCard() {
+  const tones = new Map([...findingOf].reverse().filter(([result]) => isMeasured(result)).map(([result, { severity }]) => [kindOf(result), severity]));
+  const worstOf = (kind) => (kind.test.lowerIsBetter ? kind.most : kind.least);
+  const shortfall = (kind) => Math.abs(worstOf(kind) / kind.median - 1) || 0;
+  const compared = kinds.filter((kind) => kind.judged && kind.results.length >= 3)
+    .sort((one, other) => tones.has(other) - tones.has(one) || shortfall(other) - shortfall(one));
+  if (!compared.length) return null;
+  return card("Like against like", "the widest gaps first", listTable(
+    ["Test", "Results.number", "Median.number", "Worst.number", "Speed.number", "Range.tight", "Worst at"],
+    compared.map((kind) => () => {
+      const worst = kind.results.find((result) => values[result] === worstOf(kind));
+      return [kindName(kind), kind.results.length.toLocaleString("en"), `${formatValue(kind.median)} ${kind.test.unit}`,
+        html(`td.number${markedClass(toneOf(worst))}`, shortText(worst)), formatGain(gainOf(worst)), rangeBar(kind, tones.get(kind)),
+        resultButton(worst, labelOf(worst))];
+    }), 10));
+}
+
+// options: [[text, render]]
+function chooser(label, options, first) {
+  const view = html("div.stack");
+  const select = html("select", { "aria-label": label, onchange: () => choose(select.selectedIndex) }, options.map(([text]) => html("option", text)));
+  const choose = (index) => {
+    select.selectedIndex = index;
+    view.replaceChildren(...[options[index][1]()].flat(Infinity).filter(Boolean));
+  };
+  choose(first);
+  const step = (by) => () => choose((select.selectedIndex + by + options.length) % options.length);
+  const controls = html("div.controls", select,
+    options.length > 1 && [html("button", { onclick: step(-1), "aria-label": "Previous" }, "‹"), html("button", { onclick: step(1), "aria-label": "Next" }, "›")]);
+  return { choose, elements: [controls, view] };
+}
+
+function pairSection() {
+  const tests = [...pairResults.values()];
+  const rank = tests.map((results) => results.filter((result) => findingOf.has(result)).length + (results.some((result) => testOf(result).judged) ? 0.5 : 0));
+  const render = (results) => () => html("div.cards",
+    wide(card(testOf(results[0]).name, testOf(results[0]).unit, pairMap(results))),
+    wide(card("Worst pairs", "", resultTable(worstFirst(results), 5, { withName: false }))));
+  const textOf = (results) => `${MARKS[toneOf(results.find((result) => findingOf.has(result)))] ?? ""} ${pairKey(results[0])}`;
+  return chooser("Test", tests.map((results) => [textOf(results), render(results)]), rank.indexOf(Math.max(...rank))).elements;
+}
+
+function hostView(host) {
+  const gpuRows = host.gpus.map((gpu, at) => () => {
+    const [uuid, serial] = host.identities[at] ?? [];
+    return [`gpu${gpu.index}`, gpu.unseen ? `${gpu.model} (${gpu.unseen})` : gpu.model, html("code", gpu.pci), html("code", serial), html("code", uuid)];
+  });
+  return [html("div.card.stack",
+    html("h3", badge(host.verdict), " ", host.name, html("small", host.cpu)),
+    host.findings.slice(0, 30).map((finding) => html("div", badge(finding.severity), " ", findingLink(finding))),
+    topologyDrawing(host), host.noGpuReason && note(host.noGpuReason),
+    gpuRows.length > 0 && fold(html("small", "Serial numbers and addresses"), false, () => listTable(["GPU", "Model", "PCI", "Serial", "UUID"], gpuRows))),
+  suiteFolds(host.groups.flatMap(resultsOf))];
+}
+
+function unmeasuredTable() {
+  const ORDER = ["failed", "timed_out", "not_run", "not_applicable"];
+  const TONES = { failed: "fail", timed_out: "fail", not_run: "incomplete" };
+  const rows = [...groupBy(outcomes.keys(), (result) => outcomes.get(result))]
+    .sort(([[one]], [[other]]) => ORDER.indexOf(one) - ORDER.indexOf(other));
+  if (!rows.length) return html("p.empty", resultCount ? "Every planned result was measured." : "Nothing has been measured.");
+  const distinct = (results, textOf) => [...new Set(results.map(textOf))];
+  return html("div.card", listTable(["Status.tight", "Why", "Tests", "Where", "Results.number"], rows.map(([[status, reason], results]) => () => [
+    TONES[status] ? badge(TONES[status], status.replace("_", " ")) : "not applicable", reason,
+    some(distinct(results, (result) => testOf(result).name), 2), some(distinct(results, placeOf)), results.length.toLocaleString("en")])));
+}
+
+let hostChooser;
+if (hosts.length) {
+  fillSection("fleet", hostTiles(), spreadCard());
+  const first = findings.find((finding) => finding.host)?.host.index ?? 0;
+  hostChooser = chooser("Host", hosts.map((host) => [`${MARKS[toneOfHost(host)]} ${host.name}`, () => hostView(host)]), first);
+  fillSection("host", hostChooser.elements);
+}
+if (pairResults.size) fillSection("pairs", pairSection());
+if (sweeps.length) {
+  const bySuite = [...groupBy(sweeps, (sweep) => sweep[0].test.suite)];
+  fillSection("curves", bySuite.map(([suite, list]) =>
+    fold([suite, html("small", countOf(list.length, "curve"))], list.length <= 24, () => html("div.cards.small", list.map((sweep) => sweepCard(sweep))))));
+}
+const wideGroups = groups.filter((group) => group.hosts.length > 2);
+if (wideGroups.length) {
+  const textOf = (group) => `${countOf(group.hosts.length, "host")}: ${some(group.hosts.map((host) => host.name), 3)}${group.isRetest ? " (retest)" : ""}`;
+  const sizes = wideGroups.map((group) => group.hosts.length);
+  fillSection("collectives", chooser("Hosts", wideGroups.map((group) => [textOf(group), () => suiteFolds(resultsOf(group))]),
+    sizes.indexOf(Math.max(...sizes))).elements);
+}
+fillSection("unmeasured", unmeasuredTable());
+
+document.querySelector("nav").append(...[...document.querySelectorAll("section:not([hidden])")].map((section) =>
+  html("a", { href: `#${section.id}` }, section.firstElementChild.textContent.split(" and ")[0])));
+
+function follow(hash) {
+  const [, what, number] = /^#(host|finding)-(\d+)$/.exec(hash) ?? [];
+  const target = document.getElementById(what === "host" ? "host" : `finding-${number}`);
+  if (!target || (what === "host" && !hosts[number - 1])) return;
+  if (what === "host") hostChooser.choose(number - 1);
+  target.fill?.();
+  for (let element = target; element; element = element.parentElement) if (element.tagName === "DETAILS") element.open = true;
+  target.scrollIntoView();
+}
+addEventListener("hashchange", () => follow(location.hash));
+// A link to where the address already points changes no hash.
+document.addEventListener("click", (event) => event.target.closest("a")?.hash === location.hash && follow(location.hash));
+follow(location.hash);
+
+// Paper cannot be clicked, so it gets every finding and the evidence of the first ten.
+let openedForPrint = [];
+addEventListener("beforeprint", () => {
+  openedForPrint = [...[...document.querySelectorAll(".finding")].slice(0, 10), ...document.querySelectorAll("details:not(.finding)")].filter((element) => !element.open);
+  for (const element of openedForPrint) {
+    element.fill?.();
+    element.open = true;
+  }
+});
+addEventListener("afterprint", () => openedForPrint.forEach((element) => (element.open = false)));

@@ -1,0 +1,113 @@
+// Tables. They come from each test's cell, and know nothing of its suite.
+
+// Marked results first, then the slowest.
+function worstFirst(results) {
+  const ORDER = { fail: 0, warn: 1, incomplete: 2 };
+  const speedOf = (result) => (testOf(result).lowerIsBetter ? -values[result] : values[result]) || 0;
+  return results.map((result) => [ORDER[toneOf(result)] ?? (isMeasured(result) ? 3 : 4), speedOf(result), result])
+    .sort((one, other) => one[0] - other[0] || one[1] - other[1]).map((item) => item[2]);
+}
+
+// A heading is "Text" or "Text.class". A cell is a <td> or its content.
+function listTable(headings, rows, most = 25) {
+  const columns = headings.map((heading) => heading.split("."));
+  const rowOf = (cells) => html("tr", cells().map((cell, at) => (cell?.tagName === "TD" ? cell : html(`td.${columns[at][1] ?? ""}`, cell))));
+  const body = html("tbody");
+  const more = html("button", { onclick: () => extend(500) });
+  const extend = (count) => {
+    body.append(...rows.slice(body.rows.length, body.rows.length + count).map(rowOf));
+    more.parentElement.hidden = body.rows.length === rows.length;
+    more.previousSibling.textContent = `${body.rows.length} of ${rows.length.toLocaleString("en")} shown. `;
+  };
+  more.append("Show more");
+  const table = html("div",
+    html("div.scroll", html("table.list", html("thead", html("tr", columns.map(([text, style]) => html(`th.${style ?? ""}`, text)))), body)),
+    note(html("span"), more));
+  extend(most);
+  return table;
+}
+
+const resultButton = (result, text) => html("a", { href: "#", "data-result": result }, text);
+
+function resultTable(results, most, { withName = true } = {}) {
+  const withPlace = !withName || new Set(results.map(placeOf)).size > 1;
+  const keep = (place, name, ...rest) => [...(withPlace ? [place] : []), ...(withName ? [name] : []), ...rest];
+  return listTable(keep("Where", "Test", "Result.number", "Like results.number", "Speed.number"), results.map((result) => () => {
+    const retest = groupOf(result).isRetest && " (retest)";
+    const gain = gainOf(result);
+    return keep(withName ? placeOf(result) : [resultButton(result, labelOf(result)), retest],
+      [resultButton(result, testOf(result).name), retest, outcomes.has(result) && note(outcomes.get(result)[1])],
+      html(`td.number${markedClass(toneOf(result))}`, shortText(result), isMeasured(result) && ` ${testOf(result).unit}`),
+      Number.isNaN(gain) ? "" : formatValue(kindOf(result).median), formatGain(gain));
+  }), most);
+}
+
+// Between parts it is a heat map.
+function gridCard(results, title = testOf(results[0]).cell[0]) {
+  const isPart = (name) => /^(gpu|numa|nic)\d+$/.test(name);
+  const namesOn = (axis) => {
+    const names = [...new Set(results.map((result) => testOf(result).cell[axis]))];
+    return names.every(isPart) ? names.sort(byNaturalOrder) : names;
+  };
+  let [down, across] = [1, 2];
+  // Eight GPUs by two NUMA nodes reads best lying down.
+  const turned = [1, 2].every((axis) => namesOn(axis).every(isPart)) && namesOn(1).length > 2 * namesOn(2).length;
+  if (turned) [down, across] = [2, 1];
+  const [rows, columns] = [namesOn(down), namesOn(across)];
+  const cells = groupBy(results, (result) => `${testOf(result).cell[down]}\n${testOf(result).cell[across]}`);
+  const unitsOf = (list) => [...new Set(list.map((result) => testOf(result).unit))];
+  const units = unitsOf(results);
+  const inRow = groupBy(results, (result) => testOf(result).cell[down]);
+  const mostOf = (list) => Math.max(...list.filter(isMeasured).map((result) => values[result]));
+  const isMatrix = rows.every(isPart) && columns.every(isPart);
+  const isHeated = units.length === 1 && (rows.every(isPart) || columns.every(isPart));
+  const inColumn = groupBy(results, (result) => testOf(result).cell[across]);
+  const cellOf = (row, column) => {
+    const sharers = worstFirst(cells.get(`${row}\n${column}`) ?? []);
+    // Of several results in one cell, a marked one stands for them, or else the median.
+    const result = sharers.length && toneOf(sharers[0]) ? sharers[0] : sharers[Math.max(0, sharers.filter(isMeasured).length - 1) >> 1];
+    if (result === undefined) return html("td");
+    const tone = toneOf(result);
+    const peers = isMatrix ? results : columns.every(isPart) ? inRow.get(row) : inColumn.get(column);
+    const style = isHeated && !tone && isMeasured(result) ? `background:${heatOf(values[result], mostOf(peers))}` : undefined;
+    return html(`td${markedClass(tone) || (isMeasured(result) ? "" : ".absent")}`, { style, title: tooltipOf(result), "data-result": result },
+      shortText(result), isMeasured(result) && unitsOf(inRow.get(row)).length > 1 && ` ${testOf(result).unit}`);
+  };
+  const rowUnit = (row) => (units.length > 1 && unitsOf(inRow.get(row)).length === 1 && unitsOf(inRow.get(row))[0] ? ` (${unitsOf(inRow.get(row))[0]})` : "");
+  const element = card(title, units.length === 1 && units[0], html("div.scroll", html("table.grid",
+    html("thead", html("tr", html("td"), columns.map((column) => html("th", { scope: "col" }, column)))),
+    html("tbody", rows.map((row) => html("tr", html("th", { scope: "row" }, row + rowUnit(row)), columns.map((column) => cellOf(row, column))))))));
+  const width = 7 * Math.max(...rows.map((row) => row.length)) + columns.reduce((sum, column) => sum + Math.max(52, 5 * column.length), 0);
+  return width > 540 ? wide(element) : element;
+}
+
+// Every result of one set of hosts, by suite.
+function suiteFolds(results) {
+  return [...groupBy(results, (result) => testOf(result).suite)].map(([suite, members]) => {
+    const tone = toneOf(worstFirst(members)[0]);
+    const marked = members.filter((result) => toneOf(result) === tone).length;
+    return fold([suite, html("small", countOf(members.length, "result")), tone && badge(tone, String(marked))], true, () => {
+      const tables = groupBy(members, (result) => (groupOf(result).isRetest ? "" : testOf(result).cell[0]));
+      const loose = tables.get("") ?? [];
+      tables.delete("");
+      const series = seriesCards(members);
+      return html("div.stack", series.length > 0 && html("div.cards.small", series),
+        html("div.cards", [...tables.values()].map((table) => gridCard(table)),
+          loose.length > 0 && wide(card(tables.size ? "Other results" : "Results", "",
+            resultTable([...loose.filter(toneOf), ...loose.filter((result) => !toneOf(result))], 12)))));
+    });
+  });
+}
+
+// What a result recorded beside its value.
+function detailList(result) {
+  const [details, samples, median, variation] = data.details[result] ?? [{}];
+  const flatten = (value, path) => (value?.constructor === Object
+    ? Object.entries(value).flatMap(([key, inner]) => flatten(inner, path ? `${path}.${key}` : key))
+    : [[path, typeof value === "string" ? value : typeof value === "number" && !Number.isInteger(value) ? String(Number(value.toPrecision(6))) : JSON.stringify(value)]]);
+  const { bytes } = testOf(result);
+  const items = [["where", placeOf(result)], ["result", longText(result)], bytes && ["size", formatBytes(bytes)],
+    samples > 1 && ["samples", `${samples}, median ${formatSeconds(median)}, varying by ${(100 * variation).toFixed(1)}%`], ...flatten(details, "")];
+  return [html("dl", items.filter(Boolean).map(([name, value]) => [html("dt", name), html("dd", value)])),
+    !data.details[result] && note("report.json has this result's samples and details.")];
+}
