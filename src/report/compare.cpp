@@ -1,0 +1,402 @@
+#include "report/compare.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <tuple>
+#include <unordered_map>
+
+#include "core/names.hpp"
+#include "core/statistics.hpp"
+#include "report/exports_common.hpp"
+
+namespace shakedown::report {
+namespace {
+
+// One run, with hosts numbered so that a host has the same number in both.
+struct Side {
+  const Run& run;
+  const Judgement& judgement;
+  std::vector<std::size_t> host_ids;
+  // A result that stands for each test on each set of hosts.
+  std::unordered_map<std::string, std::size_t> results;
+
+  std::string key_of(std::size_t index) const {
+    const Task& task = run.tasks[index];
+    std::vector<std::size_t> ids;
+    for (const std::size_t host : task.hosts) ids.push_back(host_ids[host]);
+    std::ranges::sort(ids);
+    std::string key = task.test->suite + '\0' + task.test->name;
+    for (const std::size_t id : ids) key += '\0' + std::to_string(id);
+    return key;
+  }
+  bool is_measured(std::size_t index) const {
+    return run.results[index].status == Status::measured && std::isfinite(run.results[index].value);
+  }
+  std::string where(std::size_t index) const {
+    std::vector<std::string> names;
+    for (const std::size_t host : run.tasks[index].hosts) names.push_back(run.inventory.hosts[host].name);
+    return names.size() <= 2 ? join(names, " and ") : count_of(names.size(), "host");
+  }
+  const Host* host_with_id(std::size_t id) const {
+    const auto found = std::ranges::find(host_ids, id);
+    return found == host_ids.end() ? nullptr
+                                   : &run.inventory.hosts[static_cast<std::size_t>(found - host_ids.begin())];
+  }
+};
+
+double gain_of(const Test& test, double before, double after) {
+  if (before == after) return 0;
+  return (test.lower_is_better ? before / after : after / before) - 1;
+}
+
+// Of a test and its retest the better stands: slow once is the judge's business. A failure outweighs both.
+void choose_results(Side& side) {
+  for (std::size_t index = 0; index < side.run.tasks.size(); ++index) {
+    const auto [slot, is_first] = side.results.emplace(side.key_of(index), index);
+    const Result& held = side.run.results[slot->second];
+    const Result& result = side.run.results[index];
+    if (is_first || held.fault) continue;
+    const bool better =
+        side.is_measured(index) && (!side.is_measured(slot->second) ||
+                                    gain_of(*side.run.tasks[index].test, held.value, result.value) > 0);
+    if (result.fault || better) slot->second = index;
+  }
+}
+
+// Hosts are matched by name. Two runs of one host each are matched regardless: many logs name no host.
+void number_hosts(Side& before, Side& after) {
+  const bool single = before.run.inventory.hosts.size() == 1 && after.run.inventory.hosts.size() == 1;
+  std::map<std::string, std::size_t> ids;
+  for (Side* side : {&before, &after}) {
+    for (const Host& host : side->run.inventory.hosts) {
+      side->host_ids.push_back(ids.emplace(single ? "" : host.name, ids.size()).first->second);
+    }
+  }
+}
+
+double tolerance_of(const Test& test) {
+  constexpr double link = 0.05;
+  constexpr double compute = 0.10;
+  constexpr double software = 0.20;
+  if (test.tolerance == Tolerance::link) return link;
+  if (test.tolerance == Tolerance::compute) return compute;
+  // Whatever kind of link an advisory figure is from, it is the same link in both runs.
+  const bool is_link = test.resource == Resource::peer_link || test.resource == Resource::pcie;
+  return test.tolerance == Tolerance::advisory && is_link ? link : software;
+}
+
+// The relative standard error of a result's median.
+double noise_of(const Result& result) {
+  constexpr double median_error_per_mean_error = 1.25;
+  const std::vector<double> samples{result.samples_s.begin(), result.samples_s.end()};
+  const double middle = median(samples);
+  if (samples.size() < 3 || middle <= 0) return 0;
+  return median_error_per_mean_error * robust_deviation(samples) / middle /
+         std::sqrt(static_cast<double>(samples.size()));
+}
+
+void add_change(Comparison& comparison, SpeedChange change) {
+  if (std::abs(change.gain) <= change.limit) return;
+  (change.gain < 0 ? comparison.slower : comparison.faster).push_back(std::move(change));
+}
+
+// Why two measured results of one name say nothing about each other.
+std::optional<std::string> mismatch(const Side& before, std::size_t old_index, const Side& after,
+                                    std::size_t new_index) {
+  const Test& old_test = *before.run.tasks[old_index].test;
+  const Test& new_test = *after.run.tasks[new_index].test;
+  const Result& old_result = before.run.results[old_index];
+  const Result& new_result = after.run.results[new_index];
+  if (old_test.unit != new_test.unit)
+    return fmt::format("the unit was {} and is {}", old_test.unit, new_test.unit);
+  if (old_test.bytes != new_test.bytes && old_test.bytes > 0 && new_test.bytes > 0) {
+    return fmt::format("the size was {} and is {}", format_size(old_test.bytes), format_size(new_test.bytes));
+  }
+  if (old_result.reduced || new_result.reduced) return "one run left bad members out";
+  const auto may_be_double = [](const Result& result, const Result& other) {
+    return result.details.text().find("\"may_count_twice\"") != std::string_view::npos &&
+           std::abs(result.value - 2 * other.value) < 0.1 * other.value;
+  };
+  if (may_be_double(old_result, new_result) || may_be_double(new_result, old_result)) {
+    return "one figure is twice the other, and SuperBench 0.10 and later count a copy within a GPU twice";
+  }
+  return std::nullopt;
+}
+
+// Gathers results under a remark, to print one line for all that share it.
+class Tally {
+ public:
+  void add(const Side& side, std::size_t index, const std::string& remark) {
+    const Test& test = *side.run.tasks[index].test;
+    Group& group = groups_[{test.suite, remark}];
+    if (group.count++ == 0) group.example = test.name;
+    if (std::string where = side.where(index); group.seen.insert(where).second)
+      group.places.push_back(std::move(where));
+  }
+
+  void append_to(std::vector<std::string>& lines) const {
+    for (const auto& [key, group] : groups_) {
+      const std::string others = group.count > 1 ? fmt::format(" and {} more", group.count - 1) : "";
+      lines.push_back(fmt::format("{} {}{} on {}: {}", key.first, group.example, others,
+                                  join_some(group.places, 4), key.second));
+    }
+  }
+
+ private:
+  struct Group {
+    std::size_t count = 0;
+    std::string example;
+    std::set<std::string> seen;
+    std::vector<std::string> places;
+  };
+  std::map<std::pair<std::string, std::string>, Group> groups_;
+};
+
+// Judged results without a counterpart, by kind. A scheduler seldom hands out the same hosts twice.
+struct Strays {
+  const Test* test = nullptr;
+  std::vector<double> values;
+};
+using StraysByKind = std::map<std::tuple<std::string, Bytes, std::string>, Strays>;
+
+void add_stray(StraysByKind& strays, const Side& side, std::size_t index) {
+  const Task& task = side.run.tasks[index];
+  const Test& test = *task.test;
+  if (!side.is_measured(index) || test.tolerance == Tolerance::unjudged || side.run.results[index].reduced)
+    return;
+  const std::vector<Gpu>& gpus = side.run.inventory.hosts[task.hosts.front()].gpus;
+  Strays& kind = strays[{test.like, test.bytes, gpus.empty() ? "" : gpus.front().model}];
+  kind.test = &test;
+  kind.values.push_back(side.run.results[index].value);
+}
+
+void compare_strays(const StraysByKind& before, const StraysByKind& after, Comparison& comparison) {
+  for (const auto& [kind, strays] : after) {
+    const auto old_strays = before.find(kind);
+    if (old_strays == before.end()) continue;
+    const Test& test = *strays.test;
+    const double old_value = median(old_strays->second.values);
+    const double new_value = median(strays.values);
+    ++comparison.compared;
+    add_change(comparison, {.where = "median of unmatched hosts",
+                            .test = test.like + (test.bytes > 0 ? " " + format_size(test.bytes) : ""),
+                            .unit = test.unit,
+                            .before = old_value,
+                            .after = new_value,
+                            .gain = gain_of(test, old_value, new_value),
+                            .limit = tolerance_of(test)});
+  }
+}
+
+void compare_speed(const Side& before, std::size_t old_index, const Side& after, std::size_t new_index,
+                   Comparison& comparison) {
+  constexpr double standard_errors = 3;
+  const Test& test = *after.run.tasks[new_index].test;
+  const Test& old_test = *before.run.tasks[old_index].test;
+  const Test& judged = test.tolerance == Tolerance::unjudged ? old_test : test;
+  const Result& old_result = before.run.results[old_index];
+  const Result& new_result = after.run.results[new_index];
+  const double gain = gain_of(test, old_result.value, new_result.value);
+  ++comparison.compared;
+  if (std::abs(gain) <= tolerance_of(judged)) return;
+  const double noise = standard_errors * std::hypot(noise_of(old_result), noise_of(new_result));
+  add_change(comparison, {.where = after.where(new_index),
+                          .test = test.suite + " " + test.name,
+                          .unit = test.unit,
+                          .before = old_result.value,
+                          .after = new_result.value,
+                          .gain = gain,
+                          .limit = std::max(tolerance_of(judged), noise),
+                          .judged = judged.tolerance != Tolerance::unjudged});
+}
+
+void compare_results(const Side& before, const Side& after, Comparison& comparison) {
+  Tally only_old;
+  Tally only_new;
+  Tally not_comparable;
+  StraysByKind old_strays;
+  StraysByKind new_strays;
+  const auto status_of = [](const Side& side, std::size_t index) { return side.run.results[index].status; };
+  for (std::size_t index = 0; index < before.run.tasks.size(); ++index) {
+    const std::string key = before.key_of(index);
+    if (before.results.at(key) != index || after.results.contains(key) || !before.is_measured(index) ||
+        before.run.tasks[index].retest_of) {
+      continue;
+    }
+    only_old.add(before, index, "not in the new run");
+    add_stray(old_strays, before, index);
+  }
+  for (std::size_t index = 0; index < after.run.tasks.size(); ++index) {
+    const std::string key = after.key_of(index);
+    if (after.results.at(key) != index) continue;
+    const auto old = before.results.find(key);
+    const bool matched = old != before.results.end();
+    const bool was_measured = matched && before.is_measured(old->second);
+    const Result& result = after.run.results[index];
+    if (!matched && after.run.tasks[index].retest_of) continue;
+    if (!after.is_measured(index)) {
+      const bool newly_not_run =
+          result.status == Status::not_run && (!matched || status_of(before, old->second) != Status::not_run);
+      comparison.newly_not_run += newly_not_run ? 1 : 0;
+      comparison.newly_failed += was_measured && result.fault ? 1 : 0;
+      if (was_measured || newly_not_run)
+        only_old.add(after, index, fmt::format("{} ({})", name_of(result.status), result.reason));
+    } else if (!matched) {
+      only_new.add(after, index, "not in the old run");
+      add_stray(new_strays, after, index);
+    } else if (!was_measured) {
+      only_new.add(after, index, fmt::format("was {}", name_of(status_of(before, old->second))));
+    } else if (const auto why = mismatch(before, old->second, after, index)) {
+      not_comparable.add(after, index, *why);
+    } else {
+      compare_speed(before, old->second, after, index, comparison);
+    }
+  }
+  compare_strays(old_strays, new_strays, comparison);
+  only_old.append_to(comparison.only_old);
+  only_new.append_to(comparison.only_new);
+  not_comparable.append_to(comparison.not_comparable);
+  const auto order = [](const SpeedChange& change) {
+    return std::pair{!change.judged, -std::abs(change.gain)};
+  };
+  std::ranges::stable_sort(comparison.slower, {}, order);
+  std::ranges::stable_sort(comparison.faster, {}, order);
+}
+
+// Messages hold figures, which differ from run to run, so only their words tell two setup findings apart.
+std::string identity_of(const Side& side, const Finding& finding) {
+  const auto id = [&](const std::optional<std::size_t>& host) { return host ? side.host_ids[*host] + 1 : 0; };
+  std::string words = finding.kind == Kind::setup ? finding.message.substr(0, finding.message.find('(')) : "";
+  std::erase_if(words, [](char letter) { return letter >= '0' && letter <= '9'; });
+  return fmt::format("{} {} {} {} {}", std::max(id(finding.host), id(finding.peer)),
+                     std::min(id(finding.host), id(finding.peer)), finding.part, name_of(finding.kind),
+                     words);
+}
+
+// A finding is cleared only by measuring again what showed it.
+bool was_rechecked(const Side& before, const Finding& finding, const Side& after) {
+  if (finding.results.empty())
+    return !finding.host || after.host_with_id(before.host_ids[*finding.host]) != nullptr;
+  return std::ranges::any_of(finding.results, [&](std::size_t index) {
+    const auto again = after.results.find(before.key_of(index));
+    if (again == after.results.end() || !after.is_measured(again->second)) return false;
+    return !before.is_measured(index) || finding.kind != Kind::slow ||
+           !mismatch(before, index, after, again->second);
+  });
+}
+
+void compare_findings(const Side& before, const Side& after, Comparison& comparison) {
+  const auto describe = [](const Side& side, const Finding& finding) {
+    return fmt::format("{}: {}: {}", subject_of(side.run, finding), name_of(finding.kind), finding.message);
+  };
+  std::map<std::string, Severity> old_findings;
+  for (const Finding& finding : before.judgement.findings) {
+    Severity& gravest = old_findings[identity_of(before, finding)];
+    gravest = std::max(gravest, finding.severity);
+  }
+  std::set<std::string> new_findings;
+  for (const Finding& finding : after.judgement.findings) {
+    const auto old = old_findings.find(*new_findings.insert(identity_of(after, finding)).first);
+    const bool is_new = old == old_findings.end() || old->second < finding.severity;
+    (!is_new                              ? comparison.remaining
+     : finding.severity == Severity::fail ? comparison.new_failures
+                                          : comparison.new_warnings)
+        .push_back(describe(after, finding));
+  }
+  for (const Finding& finding : before.judgement.findings) {
+    if (new_findings.contains(identity_of(before, finding))) continue;
+    (was_rechecked(before, finding, after) ? comparison.cleared : comparison.not_rechecked)
+        .push_back(describe(before, finding));
+  }
+}
+
+std::string identify(const Gpu& gpu) {
+  const std::string serial = serial_of(gpu);
+  return serial.empty() ? gpu.uuid : fmt::format("{} (serial {})", gpu.uuid, serial);
+}
+
+// A GPU's place is its PCI address: its number shifts when a GPU before it falls off the bus.
+void compare_gpus(const Host& before, const Host& after, const std::map<std::string, std::string>& old_places,
+                  std::vector<std::string>& lines) {
+  const auto at_place = [](const Host& host, const Gpu& gpu) {
+    const auto found = std::ranges::find(host.gpus, gpu.pci, &Gpu::pci);
+    return found == host.gpus.end() ? nullptr : &*found;
+  };
+  // Imported logs have no UUIDs.
+  const auto has_no_uuid = [](const Gpu& gpu) { return gpu.uuid.empty(); };
+  if (std::ranges::any_of(before.gpus, has_no_uuid) || std::ranges::any_of(after.gpus, has_no_uuid)) return;
+  for (const Gpu& gpu : after.gpus) {
+    const Gpu* old = at_place(before, gpu);
+    if (std::ranges::any_of(before.gpus,
+                            [&](const Gpu& other) { return other.uuid == gpu.uuid && other.pci == gpu.pci; }))
+      continue;
+    const auto origin = old_places.find(gpu.uuid);
+    lines.push_back(fmt::format("{} {}: {} {}{}", after.name, gpu_part(gpu.index),
+                                old != nullptr ? "swapped " + identify(*old) + " for" : "added",
+                                identify(gpu),
+                                origin != old_places.end() ? ", which was " + origin->second : ""));
+  }
+  for (const Gpu& gpu : before.gpus) {
+    if (at_place(after, gpu) == nullptr)
+      lines.push_back(fmt::format("{} {}: {} is gone", before.name, gpu_part(gpu.index), identify(gpu)));
+  }
+}
+
+void compare_inventories(const Side& before, const Side& after, Comparison& comparison) {
+  std::map<std::string, std::string> old_places;
+  std::vector<std::string> only_old;
+  for (std::size_t index = 0; index < before.host_ids.size(); ++index) {
+    const Host& host = before.run.inventory.hosts[index];
+    for (const Gpu& gpu : host.gpus) old_places[gpu.uuid] = host.name + " " + gpu_part(gpu.index);
+    if (after.host_with_id(before.host_ids[index]) == nullptr) only_old.push_back(host.name);
+  }
+  std::vector<std::string> only_new;
+  std::map<std::string, std::vector<std::string>> hosts_by_change;
+  for (std::size_t index = 0; index < after.host_ids.size(); ++index) {
+    const Host& host = after.run.inventory.hosts[index];
+    const Host* old = before.host_with_id(after.host_ids[index]);
+    if (old == nullptr) {
+      only_new.push_back(host.name);
+      continue;
+    }
+    compare_gpus(*old, host, old_places, comparison.parts);
+    for (const auto& [name, version] : host.versions) {
+      const auto was = old->versions.find(name);
+      if (was == old->versions.end() || was->second == version) continue;
+      hosts_by_change[fmt::format("{} {} -> {}", name, was->second, version)].push_back(host.name);
+    }
+  }
+  for (const auto& [change, hosts] : hosts_by_change)
+    comparison.versions.push_back(change + " on " + join_some(hosts));
+  if (!only_old.empty())
+    comparison.only_old.push_back(count_of(only_old.size(), "host") + ": " + join_some(only_old, 20));
+  if (!only_new.empty())
+    comparison.only_new.push_back(count_of(only_new.size(), "host") + ": " + join_some(only_new, 20));
+}
+
+}  // namespace
+
+Verdict Comparison::verdict() const {
+  if (std::ranges::any_of(slower, &SpeedChange::judged) || !new_failures.empty() || newly_failed > 0)
+    return Verdict::fail;
+  return newly_not_run > 0 || compared == 0 ? Verdict::incomplete : Verdict::pass;
+}
+
+Comparison compare(const JudgedRun& before, const JudgedRun& after) {
+  Side old_side{before.run, before.judgement};
+  Side new_side{after.run, after.judgement};
+  number_hosts(old_side, new_side);
+  choose_results(old_side);
+  choose_results(new_side);
+  Comparison comparison;
+  compare_inventories(old_side, new_side, comparison);
+  compare_results(old_side, new_side, comparison);
+  compare_findings(old_side, new_side, comparison);
+  return comparison;
+}
+
+}  // namespace shakedown::report
