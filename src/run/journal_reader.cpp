@@ -8,6 +8,7 @@
 #include "core/serialize.hpp"
 #include "core/text.hpp"
 #include "run/journal.hpp"
+#include "run/result_scanner.hpp"
 
 namespace shakedown::run {
 namespace {
@@ -126,7 +127,11 @@ Run read_journal(std::istream& lines, const std::string& name) {
   std::vector<std::string> damaged;
   for (std::size_t number = 2; read_line(lines, line, name); ++number) {
     try {
-      if (!trim(line).empty()) add_record(run, parse_json(line, name));
+      if (auto scanned = scan_result(line)) {
+        run.results.at(scanned->first) = std::move(scanned->second);
+      } else if (!trim(line).empty()) {
+        add_record(run, parse_json(line, name));
+      }
     } catch (const std::exception&) {
       damaged.push_back(std::to_string(number));
     }
