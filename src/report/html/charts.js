@@ -57,7 +57,7 @@ function sweepCard(sweep, focus = [...findingOf.keys()], width) {
   const xOf = (kind) => Math.log2(kind.test.bytes);
   const pathKey = (result) => `${groupIndexes[result]} ${testOf(result).parts}`;
   const inSweep = new Set(sweep);
-  const cited = focus.filter((result) => inSweep.has(kindOf(result)) && isMeasured(result) && !groupOf(result).isRetest);
+  const cited = focus.filter((result) => inSweep.has(kindOf(result)) && isMeasured(result) && !groupOf(result).aside);
   const marked = [...groupBy(cited, pathKey)].slice(0, MOST_MARKED).map(([key, [first]]) => ({
     label: labelOf(first),
     tone: toneOf(first),
@@ -152,7 +152,7 @@ function pairMap(results) {
   const nameOf = (host) => (host.name.length > 20 ? `…${host.name.slice(-19)}` : host.name);
   const margin = 12 + 6.2 * Math.max(...shown.map((host) => nameOf(host).length));
   const top = labelled ? 0.72 * margin + 6 : margin;
-  const { most } = spreadOf(results.filter(isMeasured).map((result) => values[result]));
+  const heatOf = heatScale(results);
   const cells = new Map();
   // A pair measured one way only fills both of its cells. Marked results are placed last, to stay on top.
   for (const mirrored of [true, false]) {
@@ -164,7 +164,7 @@ function pairMap(results) {
   const cell = ([place, result]) => {
     const [row, column] = place.split(" ").map(Number);
     const [x, y, tone] = [margin + column * across, top + row * down, toneOf(result)];
-    const fill = tone ? undefined : `fill:${isMeasured(result) ? heatOf(values[result], most) : "none"}`;
+    const fill = tone ? undefined : `fill:${isMeasured(result) ? heatOf(result) : "none"}`;
     const text = !labelled ? MARKS[tone] : tone && !isMeasured(result) ? MARKS[tone] : shortText(result).replace(" ", "");
     return [svg(`rect.cell${markedClass(tone)}`, { x, y, width: across - 1, height: down - 1, rx: 2, style: fill, "data-result": result },
       svg("title", tooltipOf(result))),
@@ -177,6 +177,6 @@ function pairMap(results) {
       svg("text.end.tiny", { x: margin - 6, y: top + (place + 0.5) * down + 3 }, nameOf(host)),
       svg("text.tiny", { transform: `translate(${margin + (place + 0.5) * across + (labelled ? -4 : 3)} ${top - 6}) rotate(${labelled ? -45 : -90})` }, nameOf(host))]),
     [...cells].map(cell))),
-  note("A deeper blue is a higher figure; ✕ fails, ▲ warns, ? did not finish. An empty cell is a pair that was not tested. ",
+  note("A deeper blue is faster; ✕ fails, ▲ warns, ? did not finish. An empty cell is a pair that was not tested. ",
     allHosts > shown.length && `Showing the ${shown.length} of ${countOf(allHosts, "host")} with the worst pairs.`)];
 }

@@ -116,7 +116,11 @@ function longText(result) {
 
 const tooltipOf = (result) => `${placeOf(result)}: ${testOf(result).name}\n${longText(result)}`;
 
-// From zero, so that equal figures look equal and a colour's depth means a share of the best.
-function heatOf(value, most) {
-  return `rgb(var(--heat) / ${(0.04 + 0.4 * (most > 0 ? value / most : 0) ** 2).toFixed(2)})`;
+// A deeper colour is nearer the fastest of `results`. The scale is fixed, so that noise does not look like a pattern.
+function heatScale(results) {
+  const { least, most } = spreadOf(results.filter(isMeasured).map((result) => values[result]));
+  return (result) => {
+    const share = (testOf(result).lowerIsBetter ? least / values[result] : values[result] / most) || 0;
+    return `rgb(var(--heat) / ${(0.04 + 0.3 * share ** 3).toFixed(2)})`;
+  };
 }

@@ -54,13 +54,13 @@ const groupIndexes = new Uint32Array(resultCount);
 const values = new Float64Array(resultCount);  // NaN where nothing was measured.
 const outcomes = new Map();
 
-// The results of one set of hosts.
+// The results of one set of hosts. `aside` says why some are kept out of the medians.
 const groups = [];
-for (const [members, layout, codes, isRetest] of data.groups) {
+for (const [members, layout, codes, aside] of data.groups) {
   const tests = data.layouts[layout];
   const previous = groups.at(-1);
   const first = previous ? previous.first + previous.count : 0;
-  const group = { hosts: members.map((index) => hosts[index]), first, count: tests.length, isRetest: Boolean(isRetest) };
+  const group = { hosts: members.map((index) => hosts[index]), first, count: tests.length, aside };
   tests.forEach((test, index) => {
     const code = codeAt(codes, index);
     testIndexes[first + index] = test;
@@ -107,7 +107,7 @@ const kindIndexes = new Int32Array(resultCount).fill(-1);
         kind.judged ||= test.judged;
       }
       kindIndexes[result] = kind.index;
-      if (!group.isRetest && isMeasured(result)) kind.results.push(result);
+      if (!group.aside && isMeasured(result)) kind.results.push(result);
     }
   }
   for (const kind of kinds) Object.assign(kind, spreadOf(kind.results.map((result) => values[result])));
@@ -117,7 +117,7 @@ const kindOf = (result) => kinds[kindIndexes[result]];
 // The speed against the median of like results: -0.5 for half as fast. NaN where there are too few.
 function gainOf(result) {
   const kind = kindOf(result);
-  if (!kind || kind.results.length < 3 || !(kind.median > 0)) return NaN;
+  if (!kind || kind.results.length < 3 || !(kind.median > 0) || groupOf(result).aside.startsWith("without")) return NaN;
   return (kind.test.lowerIsBetter ? kind.median / values[result] : values[result] / kind.median) - 1;
 }
 

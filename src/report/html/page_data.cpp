@@ -138,15 +138,20 @@ std::string hosts_json(const Run& run, const Judgement& judgement) {
   return fmt::format(R"("hosts":{},"shapes":{})", dump(hosts), shapes.json());
 }
 
-// Results go in groups, one for each set of hosts. Like hosts share the list of their tests.
+// Results go in groups, one for each set of hosts, with those that compare with nothing set aside. Like hosts
+// share the list of their tests.
 class Results {
  public:
   explicit Results(const Run& run) : run_{run}, ids_(run.tasks.size()) {}
 
   std::string json() {
-    std::map<std::pair<bool, std::vector<std::size_t>>, std::vector<std::size_t>> groups;
+    std::map<std::pair<std::string_view, std::vector<std::size_t>>, std::vector<std::size_t>> groups;
     for (std::size_t index = 0; index < run_.tasks.size(); ++index) {
-      groups[{run_.tasks[index].retest_of.has_value(), run_.tasks[index].hosts}].push_back(index);
+      const Task& task = run_.tasks[index];
+      const std::string_view aside = task.retest_of                ? "retest"
+                                     : run_.results[index].reduced ? "without its bad members"
+                                                                   : "";
+      groups[{aside, task.hosts}].push_back(index);
     }
     Pool layouts;
     std::vector<std::string> items;
@@ -159,8 +164,8 @@ class Results {
         tests.push_back(test_number(*run_.tasks[task].test));
         append_code(codes, result_code(run_.results[task]));
       }
-      items.push_back(fmt::format(R"([{},{},"{}"{}])", dump(key.second), layouts.add(dump(tests)), codes,
-                                  key.first ? ",1" : ""));
+      items.push_back(
+          fmt::format(R"([{},{},"{}","{}"])", dump(key.second), layouts.add(dump(tests)), codes, key.first));
     }
     return fmt::format(R"("tests":{},"outcomes":{},"layouts":{},"groups":[{}])", tests_.json(),
                        outcomes_.json(), layouts.json(), join(items, ","));

@@ -90,12 +90,15 @@ function hostView(host) {
 function unmeasuredTable() {
   const ORDER = ["failed", "timed_out", "not_run", "not_applicable"];
   const TONES = { failed: "fail", timed_out: "fail", not_run: "incomplete" };
-  const rows = [...groupBy(outcomes.keys(), (result) => outcomes.get(result))]
+  // A bad part fails dozens of tests, each with its own wording, and its finding says it once.
+  const causeOf = (result) => (outcomes.get(result)[0] === "failed" && findingOf.get(result)) || outcomes.get(result);
+  const rows = [...groupBy(outcomes.keys(), causeOf).values()].map((results) => [outcomes.get(results[0]), results])
     .sort(([[one]], [[other]]) => ORDER.indexOf(one) - ORDER.indexOf(other));
   if (!rows.length) return html("p.empty", resultCount ? "Every planned result was measured." : "Nothing has been measured.");
   const distinct = (results, textOf) => [...new Set(results.map(textOf))];
-  return html("div.card", listTable(["Status.tight", "Why", "Tests", "Where", "Results.number"], rows.map(([[status, reason], results]) => () => [
-    TONES[status] ? badge(TONES[status], status.replace("_", " ")) : "not applicable", reason,
+  return html("div.card", listTable(["Status.tight", "Why", "Tests.names", "Where.names", "Results.number"], rows.map(([[status, reason], results]) => () => [
+    TONES[status] ? badge(TONES[status], status.replace("_", " ")) : "not applicable",
+    status === "failed" && findingOf.has(results[0]) ? findingLink(findingOf.get(results[0])) : reason,
     some(distinct(results, (result) => testOf(result).name), 2), some(distinct(results, placeOf)), results.length.toLocaleString("en")])));
 }
 
@@ -114,7 +117,7 @@ if (sweeps.length) {
 }
 const wideGroups = groups.filter((group) => group.hosts.length > 2);
 if (wideGroups.length) {
-  const textOf = (group) => `${countOf(group.hosts.length, "host")}: ${some(group.hosts.map((host) => host.name), 3)}${group.isRetest ? " (retest)" : ""}`;
+  const textOf = (group) => `${countOf(group.hosts.length, "host")}: ${some(group.hosts.map((host) => host.name), 3)}${group.aside && ` (${group.aside})`}`;
   const sizes = wideGroups.map((group) => group.hosts.length);
   fillSection("collectives", chooser("Hosts", wideGroups.map((group) => [textOf(group), () => suiteFolds(resultsOf(group))]),
     sizes.indexOf(Math.max(...sizes))).elements);

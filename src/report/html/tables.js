@@ -32,11 +32,11 @@ const resultButton = (result, text) => html("a", { href: "#", "data-result": res
 function resultTable(results, most, { withName = true } = {}) {
   const withPlace = !withName || new Set(results.map(placeOf)).size > 1;
   const keep = (place, name, ...rest) => [...(withPlace ? [place] : []), ...(withName ? [name] : []), ...rest];
-  return listTable(keep("Where", "Test", "Result.number", "Like results.number", "Speed.number"), results.map((result) => () => {
-    const retest = groupOf(result).isRetest && " (retest)";
+  return listTable(keep("Where.names", "Test", "Result.number", "Median of like.number", "Speed.number"), results.map((result) => () => {
+    const aside = groupOf(result).aside && ` (${groupOf(result).aside})`;
     const gain = gainOf(result);
-    return keep(withName ? placeOf(result) : [resultButton(result, labelOf(result)), retest],
-      [resultButton(result, testOf(result).name), retest, outcomes.has(result) && note(outcomes.get(result)[1])],
+    return keep(withName ? placeOf(result) : [resultButton(result, labelOf(result)), aside],
+      [resultButton(result, testOf(result).name), aside, outcomes.has(result) && note(outcomes.get(result)[1])],
       html(`td.number${markedClass(toneOf(result))}`, shortText(result), isMeasured(result) && ` ${testOf(result).unit}`),
       Number.isNaN(gain) ? "" : formatValue(kindOf(result).median), formatGain(gain));
   }), most);
@@ -51,14 +51,13 @@ function gridCard(results, title = testOf(results[0]).cell[0]) {
   };
   let [down, across] = [1, 2];
   // Eight GPUs by two NUMA nodes reads best lying down.
-  const turned = [1, 2].every((axis) => namesOn(axis).every(isPart)) && namesOn(1).length > 2 * namesOn(2).length;
+  const turned = namesOn(1).every(isPart) && !namesOn(2).some((name) => name.startsWith("gpu")) && namesOn(1).length > 2 * namesOn(2).length;
   if (turned) [down, across] = [2, 1];
   const [rows, columns] = [namesOn(down), namesOn(across)];
   const cells = groupBy(results, (result) => `${testOf(result).cell[down]}\n${testOf(result).cell[across]}`);
   const unitsOf = (list) => [...new Set(list.map((result) => testOf(result).unit))];
   const units = unitsOf(results);
   const inRow = groupBy(results, (result) => testOf(result).cell[down]);
-  const mostOf = (list) => Math.max(...list.filter(isMeasured).map((result) => values[result]));
   const isMatrix = rows.every(isPart) && columns.every(isPart);
   const isHeated = units.length === 1 && (rows.every(isPart) || columns.every(isPart));
   const inColumn = groupBy(results, (result) => testOf(result).cell[across]);
@@ -69,13 +68,13 @@ function gridCard(results, title = testOf(results[0]).cell[0]) {
     if (result === undefined) return html("td");
     const tone = toneOf(result);
     const peers = isMatrix ? results : columns.every(isPart) ? inRow.get(row) : inColumn.get(column);
-    const style = isHeated && !tone && isMeasured(result) ? `background:${heatOf(values[result], mostOf(peers))}` : undefined;
+    const style = isHeated && !tone && isMeasured(result) ? `background:${heatScale(peers)(result)}` : undefined;
     return html(`td${markedClass(tone) || (isMeasured(result) ? "" : ".absent")}`, { style, title: tooltipOf(result), "data-result": result },
       shortText(result), isMeasured(result) && unitsOf(inRow.get(row)).length > 1 && ` ${testOf(result).unit}`);
   };
   const rowUnit = (row) => (units.length > 1 && unitsOf(inRow.get(row)).length === 1 && unitsOf(inRow.get(row))[0] ? ` (${unitsOf(inRow.get(row))[0]})` : "");
   const element = card(title, units.length === 1 && units[0], html("div.scroll", html("table.grid",
-    html("thead", html("tr", html("td"), columns.map((column) => html("th", { scope: "col" }, column)))),
+    html("thead", html("tr", html("td"), columns.map((column) => html("th", { scope: "col", style: `width:${100 / columns.length}%` }, column)))),
     html("tbody", rows.map((row) => html("tr", html("th", { scope: "row" }, row + rowUnit(row)), columns.map((column) => cellOf(row, column))))))));
   const width = 7 * Math.max(...rows.map((row) => row.length)) + columns.reduce((sum, column) => sum + Math.max(52, 5 * column.length), 0);
   return width > 540 ? wide(element) : element;
@@ -87,7 +86,7 @@ function suiteFolds(results) {
     const tone = toneOf(worstFirst(members)[0]);
     const marked = members.filter((result) => toneOf(result) === tone).length;
     return fold([suite, html("small", countOf(members.length, "result")), tone && badge(tone, String(marked))], true, () => {
-      const tables = groupBy(members, (result) => (groupOf(result).isRetest ? "" : testOf(result).cell[0]));
+      const tables = groupBy(members, (result) => (groupOf(result).aside ? "" : testOf(result).cell[0]));
       const loose = tables.get("") ?? [];
       tables.delete("");
       const series = seriesCards(members);
