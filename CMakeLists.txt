@@ -36,8 +36,9 @@ if(SHAKEDOWN_HAS_CUDA)
   target_link_libraries(shakedown_suites PUBLIC shakedown_gpu)
   shakedown_kernels()
 endif()
-include(MathLibraries OPTIONAL)
-include(EmbedAssets OPTIONAL)
+include(MathLibraries)
+include(EmbedAssets)
+include(Platforms)
 include(Version)
 
 add_library(shakedown_platform OBJECT src/platform/real.cpp)
@@ -45,6 +46,8 @@ target_link_libraries(shakedown_platform PUBLIC shakedown_core)
 
 add_executable(shakedown src/main.cpp)
 target_link_libraries(shakedown PRIVATE shakedown_cli shakedown_platform $<TARGET_NAME_IF_EXISTS:shakedown_kernels>)
+
+add_custom_target(programs DEPENDS shakedown)
 
 if(SHAKEDOWN_TESTS)
   enable_testing()

@@ -1,4 +1,12 @@
-find_package(GTest REQUIRED)
+if(SHAKEDOWN_HAS_NCCL)
+  include(sim/Simulator.cmake)
+endif()
+
+find_package(GTest)
+if(NOT GTest_FOUND)
+  message(STATUS "No GoogleTest: leaving out the tests")
+  return()
+endif()
 
 shakedown_sources(unit_sources tests/unit)
 add_executable(unit-tests ${unit_sources})
@@ -8,22 +16,9 @@ target_link_libraries(unit-tests PRIVATE shakedown_plan shakedown_judge shakedow
 target_compile_options(unit-tests PRIVATE -O0)
 add_test(NAME unit COMMAND unit-tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
-if(NOT SHAKEDOWN_HAS_CUDA)
+if(NOT SHAKEDOWN_HAS_NCCL)
   return()
 endif()
-
-shakedown_sources(sim_sources tests/sim)
-add_library(shakedown_fakes OBJECT ${sim_sources})
-target_link_libraries(shakedown_fakes PUBLIC shakedown_suites MPI::MPI_CXX)
-foreach(call dlopen hwloc_topology_load hwloc_topology_set_xmlbuffer hwloc_set_cpubind hwloc_get_cpubind hwloc_set_area_membind
-             hwloc_get_area_memlocation)
-  target_link_options(shakedown_fakes INTERFACE LINKER:--wrap=${call})
-endforeach()
-# The fakes of libraries that are loaded at run time are looked up in the executable itself.
-target_link_options(shakedown_fakes INTERFACE LINKER:--export-dynamic)
-
-add_executable(shakedown-sim ${PROJECT_SOURCE_DIR}/src/main.cpp)
-target_link_libraries(shakedown-sim PRIVATE shakedown_cli shakedown_fakes)
 
 # The same contract tests are linked twice, so that the fakes stay honest.
 shakedown_sources(gpu_test_sources tests/gpu)
@@ -37,4 +32,4 @@ target_link_libraries(gpu-tests-sim PRIVATE shakedown_gpu_tests shakedown_fakes)
 add_test(NAME gpu COMMAND gpu-tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 add_test(NAME gpu-simulated COMMAND gpu-tests-sim WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
-include(bench/Benchmarks.cmake OPTIONAL)
+include(bench/Benchmarks.cmake)

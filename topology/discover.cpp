@@ -1,18 +1,19 @@
 #include "topology/discover.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/platform.hpp"
+#include "core/serialize.hpp"
 #include "core/text.hpp"
 #include "topology/describe.hpp"
+#include "topology/link_state.hpp"
 
 namespace shakedown::topology {
 namespace {
@@ -120,6 +121,11 @@ Host discover_this_host() {
   add_devices_of_wide_domains(host);
   number_in_pci_order(host.unseen_gpus);
   number_in_pci_order(host.nics);
+  for (Nic& nic : host.nics) {
+    const NicState state = read_nic_state(nic);
+    nic.active = state.port_state == "ACTIVE";
+    nic.facts = encode(state);
+  }
   const bool masked = std::getenv("CUDA_VISIBLE_DEVICES") != nullptr;
   for (UnseenGpu& gpu : host.unseen_gpus) gpu.withheld = masked || is_withheld(gpu.pci);
   if (const auto kernel = platform::read_system_file("/proc/sys/kernel/osrelease"))

@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "cli/commands.hpp"
+#include "cli/evidence_commands.hpp"
 #include "cli/version.hpp"
 #include "core/names.hpp"
 #include "core/platform.hpp"
@@ -14,9 +15,6 @@
 #include "run/worker.hpp"
 #include "run/worker_process.hpp"
 #include "suites/list.hpp"
-#if __has_include("cli/evidence_commands.hpp")
-#include "cli/evidence_commands.hpp"
-#endif
 
 namespace shakedown::cli {
 namespace {
@@ -95,6 +93,9 @@ void add_run_options(CLI::App& command, Arguments& given) {
              [&](const std::string& text) { options.deadline = parse_time(text); });
   add_expect(command, given);
   command.add_flag("--host-only", options.host_only, "No GPU is expected: run the CPU and network tests");
+  command.add_flag_callback(
+      "--no-telemetry", [&] { options.telemetry = false; },
+      "Do not sample the sensors during copies and GEMM");
   add_parsed(command, "--test-ranks-per-gpu", "N",
              "To try NCCL on one GPU: N ranks share it over loopback [1]",
              [&](const std::string& text) { options.ranks_per_gpu = parse_count(text, 8); });
@@ -131,6 +132,10 @@ void add_commands(CLI::App& app, Arguments& given) {
   import.add_option("FILE", given.files, "The logs")->required()->type_name("");
   add_path(import, "--out", "DIR", "A new directory for the journal and reports", given.out, true);
 
+  CLI::App& baseline =
+      *app.add_subcommand("baseline", "Print an expectation file that holds later runs to a good one");
+  add_path(baseline, "DIR", "", "A run that passed", given.report.directory, true);
+
   app.add_subcommand("list", "List the suites, formats and platforms");
 }
 
@@ -152,11 +157,10 @@ int dispatch(const std::string& command, Arguments& given, RunInfo info) {
   info.options = given.options;
   if (command == "run") return run_command(std::move(info), given.expect, given.out);
   if (command == "plan") return plan_command(given.options, given.expect, given.plan);
+  if (command == "baseline") return baseline_command(given.report.directory);
   if (command == "report") return report_command(given.report, given.expect);
-#if __has_include("cli/evidence_commands.hpp")
   if (command == "compare") return compare_command(given.old_directory, given.new_directory);
   if (command == "import") return import_command(given.files, given.out, std::move(info));
-#endif
   return list_command();
 }
 
@@ -181,7 +185,7 @@ int refuse(const std::string& message, const std::vector<std::string>& arguments
 int execute(const std::vector<std::string>& arguments) {
   try {
     if (arguments.size() > 1 && arguments[1] == run::worker_command)
-      return run::serve_as_worker(suites::all(), suites::probe);
+      return run::serve_as_worker(suites::measure, suites::probe);
     CLI::App app{"Shakedown accepts GPU clusters: it says which hosts pass, which part is bad, and why.",
                  "shakedown"};
     Arguments given;

@@ -25,6 +25,7 @@ struct ReportRequest {
 int run_command(RunInfo info, const std::string& expect, std::string directory);
 int plan_command(const Options& options, const std::string& expect, const PlanRequest& request);
 int report_command(const ReportRequest& request, const std::string& expect);
+int baseline_command(const std::string& directory);
 int list_command();
 
 }  // namespace shakedown::cli

@@ -1,11 +1,17 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "core/json_text.hpp"
 
 namespace shakedown::cli {
 
-inline JsonText load_expectations(const std::string& /*name*/) { return {}; }
+// The platforms that are built into the binary.
+std::vector<std::string> platform_names();
+
+// A platform by name, or else a file, with everything that it extends. Empty for an empty name. Throws
+// UsageError.
+JsonText load_expectations(const std::string& name);
 
 }  // namespace shakedown::cli

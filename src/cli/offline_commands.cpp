@@ -7,6 +7,7 @@
 #include "cli/inputs.hpp"
 #include "cli/report_files.hpp"
 #include "core/text.hpp"
+#include "judge/baseline.hpp"
 #include "judge/judge.hpp"
 #include "plan/placement.hpp"
 #include "plan/planner.hpp"
@@ -74,6 +75,11 @@ int report_command(const ReportRequest& request, const std::string& expect) {
   return exit_code(judgement.verdict);
 }
 
+int baseline_command(const std::string& directory) {
+  std::cout << judge::baseline_from(run::read_journal(directory));
+  return 0;
+}
+
 int list_command() {
   std::cout << "Suites, in the order in which they run:\n";
   for (const Suite& suite : suites::all()) {
@@ -82,7 +88,7 @@ int list_command() {
   }
   std::vector<std::string> names;
   for (const report::Format& format : report::formats()) names.emplace_back(format.name);
-  std::cout << "Formats: " << join(names) << '\n';
+  std::cout << "Formats: " << join(names) << "\nPlatforms: " << join(platform_names()) << '\n';
   return 0;
 }
 

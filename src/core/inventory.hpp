@@ -49,7 +49,8 @@ struct PciDevice {
 struct Nic : PciDevice {
   std::string device;  // The RDMA device or else the interface: "mlx5_0", "eth0". Empty without a driver.
   bool rdma = false;
-  JsonText facts;  // Port state and counters before the run.
+  bool active = false;  // Its RDMA port is up.
+  JsonText facts;       // A NicState, from before the run.
 };
 
 // How one GPU reaches another.
@@ -71,7 +72,7 @@ struct Gpu : PciDevice {
   bool mig = false;            // A slice of a GPU.
   std::vector<PeerLink> peers;
   std::optional<int> nic;  // The nearest RDMA adapter.
-  // NVML's readings before the run: serial, firmware, rated link, error counters. See docs/formats.md.
+  // A GpuState, from before the run.
   JsonText facts;
 
   const PeerLink* link_to(int peer) const;

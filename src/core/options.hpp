@@ -20,6 +20,7 @@ struct Options {
   Seconds duration{600};     // Of the soak.
   Seconds deadline{60};
   bool host_only = false;
+  bool telemetry = true;  // Sample the sensors during copies and GEMM.
   int ranks_per_gpu = 1;  // NCCL ranks; more than one only to test NCCL on a single GPU.
 
   // The largest buffer that --size allows.

@@ -5,6 +5,7 @@
 
 #include "core/discovery.hpp"
 #include "core/names.hpp"
+#include "core/readings.hpp"
 
 namespace shakedown {
 namespace {
@@ -19,7 +20,9 @@ void fields(Binding& value, auto visit) { FIELD(cpu_numa), FIELD(memory_numa), F
 void pci_fields(PciDevice& value, auto visit) {
   FIELD(index), FIELD(pci), FIELD(model), FIELD(numa), FIELD(link_gb_per_s), FIELD(bridges);
 }
-void fields(Nic& value, auto visit) { pci_fields(value, visit), FIELD(device), FIELD(rdma), FIELD(facts); }
+void fields(Nic& value, auto visit) {
+  pci_fields(value, visit), FIELD(device), FIELD(rdma), FIELD(active), FIELD(facts);
+}
 void fields(UnseenGpu& value, auto visit) { pci_fields(value, visit), FIELD(withheld); }
 void fields(PeerLink& value, auto visit) { FIELD(gpu), FIELD(accessible), FIELD(kind); }
 void fields(Gpu& value, auto visit) {
@@ -41,7 +44,7 @@ void fields(RankReport& value, auto visit) {
   FIELD(probe), FIELD(settings);
 }
 void fields(Options& value, auto visit) {
-  FIELD(profile), FIELD(suites), FIELD(filter), FIELD(sizes), FIELD(bars), FIELD(host_only),
+  FIELD(profile), FIELD(suites), FIELD(filter), FIELD(sizes), FIELD(bars), FIELD(host_only), FIELD(telemetry),
       FIELD(ranks_per_gpu);
   visit("duration_s", value.duration), visit("deadline_s", value.deadline);
 }
@@ -65,6 +68,22 @@ void fields(Finding& value, auto visit) {
 }
 void fields(RunInfo& value, auto visit) {
   FIELD(source), FIELD(command), FIELD(started), FIELD(versions), FIELD(options), FIELD(expectations);
+}
+void fields(PcieLink& value, auto visit) { FIELD(generation), FIELD(width); }
+void fields(PcieHop& value, auto visit) { FIELD(pci), FIELD(now), FIELD(capable); }
+void fields(GpuState& value, auto visit) {
+  FIELD(serial), FIELD(vbios), FIELD(link_capable), FIELD(nvlinks_up), FIELD(nvlinks_fitted),
+      FIELD(hbm_gb_per_s);
+  FIELD(max_sm_mhz), FIELD(power_limit_w), FIELD(default_power_limit_w), FIELD(ecc_enabled),
+      FIELD(other_processes), FIELD(counters);
+}
+void fields(Telemetry& value, auto visit) {
+  FIELD(readings), FIELD(link), FIELD(hops), FIELD(sm_mhz), FIELD(lowest_sm_mhz), FIELD(memory_mhz),
+      FIELD(peak_celsius);
+  FIELD(peak_w), FIELD(other_processes), FIELD(throttled);
+}
+void fields(NicState& value, auto visit) {
+  FIELD(port_state), FIELD(gbit_per_s), FIELD(firmware), FIELD(guid), FIELD(hops), FIELD(counters);
 }
 
 #undef FIELD
@@ -158,13 +177,16 @@ T decode(const Json& json) {
 
 SERIALIZE(Binding);
 SERIALIZE(Finding);
+SERIALIZE(GpuState);
 SERIALIZE(Host);
+SERIALIZE(NicState);
 SERIALIZE(Options);
 SERIALIZE(Probe);
 SERIALIZE(Rank);
 SERIALIZE(RankReport);
 SERIALIZE(Result);
 SERIALIZE(RunInfo);
+SERIALIZE(Telemetry);
 SERIALIZE(Test);
 
 }  // namespace shakedown

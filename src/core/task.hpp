@@ -58,7 +58,7 @@ struct Test {
   std::optional<int> cpu_numa;
   // Whether it still runs, on the rest, once some of its GPUs or hosts are known to be bad.
   bool elastic = false;
-  // How long it runs by design; the deadline comes on top. Only the soak needs this.
+  // How long it runs by design. Such a test renews its deadline with each checkpoint.
   Seconds duration{0};
   std::optional<Skip> skip;
 

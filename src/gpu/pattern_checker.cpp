@@ -6,16 +6,24 @@
 
 namespace shakedown::gpu {
 
+void MismatchCounter::reset() const {
+  fill(stream_, &on_gpu()->bytes, 0, sizeof(Mismatch::bytes));
+  fill(stream_, &on_gpu()->first_offset, 0xff, sizeof(Mismatch::first_offset));
+}
+
 void PatternChecker::fill(void* memory, Bytes size, Pattern pattern) const {
   check(kernels::fill_pattern(memory, size, pattern, stream_.use()), "write the test pattern");
 }
 
+void PatternChecker::compare(const void* memory, Bytes size, Pattern pattern) const {
+  check(kernels::compare_pattern(memory, size, pattern, counter_.on_gpu(), stream_.use()),
+        "check the test pattern");
+}
+
 std::string PatternChecker::find_wrong(const void* memory, Bytes size, Pattern pattern) const {
-  auto* on_gpu = mismatch_.data<Mismatch>();
-  gpu::fill(stream_, &on_gpu->bytes, 0, sizeof on_gpu->bytes);
-  gpu::fill(stream_, &on_gpu->first_offset, 0xff, sizeof on_gpu->first_offset);
-  check(kernels::compare_pattern(memory, size, pattern, on_gpu, stream_.use()), "check the test pattern");
-  const Mismatch found = download(stream_, on_gpu, 1).front();
+  counter_.reset();
+  compare(memory, size, pattern);
+  const Mismatch found = counter_.read();
   if (found.bytes == 0 && found.first_offset == Mismatch{}.first_offset) return "";
   if (found.first_offset >= size) return "the check's own result is garbled";
   const unsigned char actual =

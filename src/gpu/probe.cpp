@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <array>
+#include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "core/serialize.hpp"
 #include "gpu/device.hpp"
+#include "gpu/nvml.hpp"
 
 namespace shakedown::gpu {
 namespace {
@@ -31,6 +34,35 @@ Gpu describe(int ordinal, int count) {
   return gpu;
 }
 
+double rated_memory_gb_per_s(Device device) {
+  constexpr double transfers_per_clock = 2;
+  return attribute(device, cudaDevAttrMemoryClockRate) * 1e3 * transfers_per_clock *
+         attribute(device, cudaDevAttrGlobalMemoryBusWidth) / 8 / 1e9;
+}
+
+// A link that is down on a switch stays the same kind, so that it shows as slow. A direct pair with one link
+// is another kind than a pair with two, and is not a fault.
+void add_nvml_facts(Probe& found) {
+  bool has_switch = false;
+  std::vector<std::vector<std::string>> ends;
+  for (Gpu& gpu : found.gpus) {
+    const Sensors sensors{gpu};
+    GpuState state = sensors.state(0);
+    if (!gpu.mig) state.hbm_gb_per_s = rated_memory_gb_per_s(Device{static_cast<int>(ends.size())});
+    gpu.facts = encode(state);
+    ends.push_back(sensors.nvlink_ends());
+    has_switch |= std::count(ends.back().begin(), ends.back().end(), "switch") > 0;
+  }
+  for (std::size_t ordinal = 0; ordinal < ends.size(); ++ordinal) {
+    for (PeerLink& link : found.gpus[ordinal].peers) {
+      const auto direct = std::count(ends[ordinal].begin(), ends[ordinal].end(),
+                                     found.gpus[static_cast<std::size_t>(link.gpu)].pci);
+      link.kind = direct > 0 ? fmt::format("nvlink{}", direct) : has_switch ? "nvswitch" : "pcie";
+    }
+  }
+  found.versions["driver"] = Sensors::driver_version();
+}
+
 }  // namespace
 
 Probe probe() {
@@ -44,6 +76,11 @@ Probe probe() {
     found.versions["cuda_driver"] = fmt::format("{}.{}", version / 1000, version % 1000 / 10);
   } catch (const Error& error) {
     return {.no_gpu_reason = error.what()};
+  }
+  try {
+    add_nvml_facts(found);
+  } catch (const Error&) {
+    return found;  // GPUs without facts are reported as unknown.
   }
   return found;
 }

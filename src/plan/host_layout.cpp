@@ -193,7 +193,7 @@ void choose_nics(Host& host) {
           std::mismatch(gpu.bridges.begin(), gpu.bridges.end(), other.bridges.begin(), other.bridges.end())
               .first -
           gpu.bridges.begin();
-      return std::tuple{-shared, !other.rdma, other.numa != gpu.numa, users[other.index]};
+      return std::tuple{-shared, !other.rdma, !other.active, other.numa != gpu.numa, users[other.index]};
     });
     const bool shares_switch =
         !nic.bridges.empty() && !gpu.bridges.empty() && nic.bridges.front() == gpu.bridges.front();

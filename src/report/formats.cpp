@@ -2,40 +2,32 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "report/compute_formats.hpp"
+#include "report/drain.hpp"
+#include "report/exports.hpp"
+#include "report/indicators_format.hpp"
 #include "report/json.hpp"
 #include "report/peer_formats.hpp"
 #include "report/text.hpp"
-#if __has_include("report/exports.hpp")
-#include "report/exports.hpp"
-#endif
-#if __has_include("report/compute_formats.hpp")
-#include "report/compute_formats.hpp"
-#endif
-#if __has_include("report/indicators_format.hpp")
-#include "report/indicators_format.hpp"
-#endif
 
 namespace shakedown::report {
 
 std::span<const Format> formats() {
   static constexpr Format list[] = {
-    {"text", write_text},
-    {"json", write_json},
-#if __has_include("report/exports.hpp")
-    {"html", write_html},
-    {"csv", write_csv},
-    {"junit", write_junit},
-    {"prometheus", write_prometheus},
-#endif
-    {"superbench", write_superbench},
-#if __has_include("report/compute_formats.hpp")
-    {"google-benchmark", write_google_benchmark},
-    {"pytest-benchmark", write_pytest_benchmark},
-    {"speedup-json", write_speedup_json},
-#endif
-#if __has_include("report/indicators_format.hpp")
-    {"indicators-json", write_indicators_json},
-#endif
+      {"text", write_text},
+      {"json", write_json},
+      {"html", write_html},
+      {"csv", write_csv},
+      {"junit", write_junit},
+      {"prometheus", write_prometheus},
+      {"drain", write_drain},
+      {"reason", write_reason},
+      {"superbench", write_superbench},
+      {"nccl-tests", write_nccl_tests},
+      {"google-benchmark", write_google_benchmark},
+      {"pytest-benchmark", write_pytest_benchmark},
+      {"speedup-json", write_speedup_json},
+      {"indicators-json", write_indicators_json},
   };
   return list;
 }

@@ -17,7 +17,11 @@ class Recruiter {
  public:
   Recruiter(const Task& task, const Inventory& inventory, const Options& options,
             const Quarantine& quarantine)
-      : test_{*task.test}, inventory_{inventory}, options_{options}, quarantine_{quarantine} {}
+      : test_{*task.test},
+        spans_hosts_{task.hosts.size() > 1},
+        inventory_{inventory},
+        options_{options},
+        quarantine_{quarantine} {}
 
   void recruit_on(std::size_t index) {
     const Host& host = inventory_.hosts[index];
@@ -50,8 +54,10 @@ class Recruiter {
   }
 
   Staffing finish() {
+    const auto& members = staffing_.members;
     const bool too_few =
-        staffing_.members.empty() || (test_.crew == Crew::worker_per_gpu && staffing_.members.size() < 2);
+        members.empty() || (spans_hosts_ && members.front().host == members.back().host) ||
+        (test_.crew == Crew::worker_per_gpu && test_.duration == Seconds{0} && members.size() < 2);
     if (!staffing_.left_out.empty() && (!test_.elastic || too_few))
       staffing_.skip = Skip{.reason = first_reason_};
     return std::move(staffing_);
@@ -102,6 +108,7 @@ class Recruiter {
   }
 
   const Test& test_;
+  bool spans_hosts_;
   const Inventory& inventory_;
   const Options& options_;
   const Quarantine& quarantine_;
@@ -120,7 +127,7 @@ void Quarantine::learn(const Task& task, const Result& result) {
                                                                     : "gave wrong data",
                                       task.test->name);
   if (result.fault == Kind::corrupt) {
-    if (result.suspects.size() == 1) corrupting_.try_emplace(result.suspects.front(), why);
+    if (result.suspects.size() == 1) spoils_collectives_.try_emplace(result.suspects.front(), why);
   } else if (result.suspects.size() == 1) {
     // One crash may be a single test's doing, and costs little to try again, except in a collective.
     const Suspect& culprit = result.suspects.front();
@@ -132,18 +139,35 @@ void Quarantine::learn(const Task& task, const Result& result) {
       std::erase_if(partners, [&](const Suspect& partner) { return banned_.contains(partner); });
       if (partners.size() >= 2) ban(result.suspects[side], why + " and with another partner");
     }
+  } else if (task.test->crew == Crew::worker_per_gpu) {
+    jammed_.try_emplace(task.hosts, "a collective on the same GPUs " + why);
+    if (task.hosts.size() == 1) spoils_collectives_.try_emplace({task.hosts.front(), ""}, why);
+    for (const std::size_t host : task.hosts) {
+      if (task.hosts.size() == 2 && ++crashes_[{host, ""}] >= 2)
+        spoils_collectives_.try_emplace({host, ""}, why + " and with another partner");
+    }
   }
+}
+
+std::string Quarantine::why_not(const Task& task) const {
+  const auto found = jammed_.find(task.hosts);
+  return found != jammed_.end() && task.test->crew == Crew::worker_per_gpu && task.test->elastic
+             ? found->second
+             : "";
 }
 
 std::string Quarantine::why(const Suspect& suspect, const Test& test) const {
   if (const auto found = banned_.find(suspect); found != banned_.end()) return found->second;
-  const auto found = corrupting_.find(suspect);
-  return found != corrupting_.end() && test.elastic && test.duration == Seconds{0} ? found->second : "";
+  const auto found = spoils_collectives_.find(suspect);
+  return found != spoils_collectives_.end() && test.elastic && test.duration == Seconds{0} ? found->second
+                                                                                           : "";
 }
 
 Staffing staff(const Task& task, const Inventory& inventory, const Options& options,
                const Quarantine& quarantine) {
   if (task.test->skip) return {.skip = task.test->skip};
+  if (std::string why = quarantine.why_not(task); !why.empty())
+    return {.skip = Skip{.reason = std::move(why)}};
   Recruiter recruiter{task, inventory, options, quarantine};
   for (const std::size_t host : task.hosts) recruiter.recruit_on(host);
   return recruiter.finish();

@@ -35,9 +35,13 @@ class Quarantine {
   // Why the part, or its host, is left out of this test; empty if it is not.
   std::string why(const Suspect& suspect, const Test& test) const;
 
+  // Why these hosts do not try another collective together; empty if they do.
+  std::string why_not(const Task& task) const;
+
  private:
+  std::map<std::vector<std::size_t>, std::string> jammed_;
   std::map<Suspect, std::string> banned_;
-  std::map<Suspect, std::string> corrupting_;
+  std::map<Suspect, std::string> spoils_collectives_;
   std::map<Suspect, int> crashes_;
   std::map<Suspect, std::set<Suspect>> failed_with_;
 };

@@ -76,6 +76,19 @@ std::optional<Result> earlier_corruption(const Flight& flight) {
   return result;
 }
 
+// A long task's members each have a story of their own, and it is kept however the task ends.
+Result with_members(const Flight& flight, Result result) {
+  Json members = Json::array();
+  for (const Seat& seat : flight.seats) {
+    if (seat.checkpoint) members.push_back(seat.checkpoint->details.parse());
+  }
+  if (flight.seats.size() < 2 || members.empty()) return result;
+  Json details = result.details.parse();
+  details["members"] = std::move(members);
+  result.details = details;
+  return result;
+}
+
 }  // namespace
 
 std::size_t Flight::count(State state) const {
@@ -91,6 +104,10 @@ bool Flight::is_doomed() const {
 }
 
 Result Flight::outcome(const Inventory& inventory) const {
+  return with_members(*this, merge_results(inventory));
+}
+
+Result Flight::merge_results(const Inventory& inventory) const {
   const auto with_fault = [&](Kind kind, bool remote) {
     return seats_where(*this, [&](const Seat& seat) {
       return seat.result && seat.result->fault == kind && seat.remote == remote;
@@ -138,18 +155,17 @@ Result Flight::timeout(const Inventory& inventory, Seconds limit) const {
   }
   if (const auto corrupt = earlier_corruption(*this)) result.reason += "; before that, " + corrupt->reason;
   if (late.front()->checkpoint) result.details = late.front()->checkpoint->details;
-  return result;
+  return with_members(*this, result);
 }
 
 Result Flight::so_far() const {
-  if (const auto corrupt = earlier_corruption(*this)) return *corrupt;
+  if (const auto corrupt = earlier_corruption(*this)) return with_members(*this, *corrupt);
   std::vector<const Result*> results;
   for (const Seat& seat : seats) {
     if (seat.checkpoint) results.push_back(&*seat.checkpoint);
   }
-  return {.status = Status::not_run,
-          .reason = "cut short; the details hold what was measured until then",
-          .details = slowest(*this, results).details};
+  return with_members(*this, {.reason = "cut short; the details hold what was measured until then",
+                              .details = slowest(*this, results).details});
 }
 
 }  // namespace shakedown::run

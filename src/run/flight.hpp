@@ -24,6 +24,7 @@ struct Flight {
   std::vector<Seat> seats;
   std::vector<std::string> left_out;
   Seconds deadline{0};
+  Seconds last_journalled{0};
   std::string offer;  // Member 0's, for the rendezvous.
   bool settled = false;
 
@@ -36,6 +37,8 @@ struct Flight {
   Result timeout(const Inventory& inventory, Seconds limit) const;
   // What to journal for now, from the members' checkpoints.
   Result so_far() const;
+  // `outcome` without the checkpoints' details.
+  Result merge_results(const Inventory& inventory) const;
 };
 
 }  // namespace shakedown::run

@@ -134,6 +134,14 @@ void Journal::finish(Seconds took) {
   run_.took = took;
 }
 
+void Journal::mark_abort() {
+  try {
+    append(record_of("abort", Json::object()));
+  } catch (const Error&) {
+    return;  // The job must end all the same.
+  }
+}
+
 void Journal::discard() {
   close(std::exchange(file_, -1));
   std::error_code ignored;

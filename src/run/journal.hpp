@@ -40,6 +40,8 @@ class Journal {
   // Puts what was written beyond a crash of this host.
   void sync();
   void finish(Seconds took);
+  // Marks that rank 0 has reported and is ending the job by force, which the launch scripts watch for.
+  void mark_abort();
   // Gives the directory back when the run is refused before anything was measured.
   void discard();
 

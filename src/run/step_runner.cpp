@@ -92,7 +92,7 @@ void StepRunner::launch(const Step* next) {
   for (std::size_t index = 0; index < flights_.size(); ++index) {
     Flight& flight = flights_[index];
     const Test& test = *flight.task.test;
-    flight.deadline = link_.now() + link_.limits().start_up() + test.duration;
+    flight.deadline = link_.now() + link_.limits().start_up();
     std::string roster;
     for (const Flight::Seat& seat : flight.seats) {
       roster += fmt::format("{}/{}/{} ", seat.member.worker.rank, seat.member.worker.name,
@@ -159,8 +159,7 @@ void StepRunner::hear(Flight& flight, Flight::Seat& seat, const Json& message) {
   const std::string type = message["type"];
   if (type == "started") {
     seat.state = State::working;
-    if (flight.count(State::starting) == 0)
-      flight.deadline = link_.now() + link_.limits().task + flight.task.test->duration;
+    if (flight.count(State::starting) == 0) flight.deadline = link_.now() + link_.limits().task;
   } else if (type == "ready") {
     seat.state = State::ready;
   } else if (type == "arrived") {
@@ -175,10 +174,13 @@ void StepRunner::hear(Flight& flight, Flight::Seat& seat, const Json& message) {
                                .reason = wrong,
                                .details = seat.checkpoint->details};
     }
-    if (&seat == flight.seats.data() || was_wrong != seat.checkpoint->fault.has_value())
+    if (was_wrong != seat.checkpoint->fault.has_value() ||
+        link_.now() - flight.last_journalled >= flight.task.test->duration / 20) {
       journal_.record(flight.id, flight.so_far());
+      flight.last_journalled = link_.now();
+    }
     // A long task proves that it is alive by its checkpoints, so a hang need not wait for its end.
-    flight.deadline = link_.now() + link_.limits().task + flight.task.test->duration / 10;
+    flight.deadline = link_.now() + link_.limits().task;
   } else if (type == "done") {
     seat.state = State::done;
     seat.result = decode<Result>(message["result"]);
@@ -224,7 +226,7 @@ void StepRunner::release_ready_workers() {
     return;
   for (Flight& flight : flights_) {
     if (!is_ready(flight)) continue;
-    flight.deadline = link_.now() + link_.limits().task + flight.task.test->duration;
+    flight.deadline = link_.now() + link_.limits().task;
     for (Flight::Seat& seat : flight.seats) {
       link_.send(seat.member.worker.rank, {{"type", "go"}, {"worker", seat.member.worker.name}});
       seat.state = State::working;

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <csignal>
 #include <nlohmann/json.hpp>
 
@@ -22,7 +21,7 @@ namespace {
 
 class Worker {
  public:
-  explicit Worker(std::span<const Suite> suites) : suites_{suites} {}
+  explicit Worker(Measure measure) : measure_{measure} {}
 
   void serve(const std::function<Probe()>& probe) {
     while (const auto line = channel_.receive()) {
@@ -60,15 +59,6 @@ class Worker {
 
   Measurement measure(const Test& test, const Json& order) {
     bind(decode<Binding>(order["binding"]));
-    const auto suite = std::find_if(suites_.begin(), suites_.end(),
-                                    [&](const Suite& one) { return one.name == test.suite; });
-    const auto function = suite == suites_.end()  ? nullptr
-                          : order["gpus"].empty() ? suite->measure_on_cpu
-                                                  : suite->measure_on_gpu;
-    if (function == nullptr) {
-      throw NotRun{"this build lacks the library that " + test.suite + " needs",
-                   "build with the CUDA Toolkit and NCCL installed"};
-    }
     TaskContext context{
         .test = test,
         .options = options_,
@@ -88,7 +78,7 @@ class Worker {
       channel_.send(
           {{"type", "checkpoint"}, {"result", encode(to_result(so_far))}, {"wrong_data", wrong_data}});
     };
-    return function(context);
+    return measure_(context);
   }
 
   void bind(Binding binding) {
@@ -110,7 +100,7 @@ class Worker {
     return Json::parse(*answer);
   }
 
-  std::span<const Suite> suites_;
+  Measure measure_;
   Channel channel_{worker_socket};
   Host host_;
   Options options_;
@@ -122,7 +112,7 @@ class Worker {
 
 }  // namespace
 
-int serve_as_worker(std::span<const Suite> suites, const std::function<Probe()>& probe) {
+int serve_as_worker(Measure measure, const std::function<Probe()>& probe) {
   struct stat socket {};
   if (fstat(worker_socket, &socket) != 0 || !S_ISSOCK(socket.st_mode)) {
     throw UsageError{"`worker` is started by `run`, not by hand", "see `shakedown --help`"};
@@ -132,7 +122,7 @@ int serve_as_worker(std::span<const Suite> suites, const std::function<Probe()>&
   // A core dump with gigabytes of pinned memory would turn a crash into a hang.
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  Worker{suites}.serve(probe);
+  Worker{measure}.serve(probe);
   return 0;
 }
 

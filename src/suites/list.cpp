@@ -1,46 +1,56 @@
 #include "suites/list.hpp"
 
+#include <algorithm>
+
+#include "core/error.hpp"
 #include "gpu/probe.hpp"
-#include "suites/copy/copy.hpp"
-#include "suites/memory/memory.hpp"
-#if __has_include("suites/gemm/gemm.hpp")
-#include "suites/gemm/gemm.hpp"
-#endif
-#if __has_include("suites/arrays/arrays.hpp")
 #include "suites/arrays/arrays.hpp"
-#endif
-#if __has_include("suites/speedup/speedup.hpp")
-#include "suites/speedup/speedup.hpp"
-#endif
-#if __has_include("suites/events/events.hpp")
+#include "suites/copy/copy.hpp"
 #include "suites/events/events.hpp"
-#endif
-#if __has_include("suites/indicators/indicators.hpp")
+#include "suites/fabric/fabric.hpp"
+#include "suites/gemm/gemm.hpp"
+#include "suites/health/health.hpp"
 #include "suites/indicators/indicators.hpp"
-#endif
+#include "suites/memory/memory.hpp"
+#include "suites/soak/soak.hpp"
+#include "suites/speedup/speedup.hpp"
 
 namespace shakedown::suites {
 
 std::span<const Suite> all() {
-  static const std::vector<Suite> list {
-    copy_suite(), memory_suite(),
-#if __has_include("suites/gemm/gemm.hpp")
-        gemm_suite(),
-#endif
-#if __has_include("suites/arrays/arrays.hpp")
-        arrays_suite(),
-#endif
-#if __has_include("suites/speedup/speedup.hpp")
-        speedup_suite(),
-#endif
-#if __has_include("suites/events/events.hpp")
-        events_suite(),
-#endif
-#if __has_include("suites/indicators/indicators.hpp")
-        indicators_suite(),
-#endif
+  static const std::vector<Suite> list{
+      copy_suite(),
+      memory_suite(),
+      gemm_suite(),
+      arrays_suite(),
+      speedup_suite(),
+      events_suite(),
+      indicators_suite(),
+      nccl_suite(),
+      rails_suite(),
+      soak_suite(),
+      // After the loads, to see what the error counters gained.
+      health_suite(),
+      // Last, since it runs inside the ranks, where a dead link can end the job.
+      network_suite(),
   };
   return list;
+}
+
+Measurement measure(TaskContext& context) {
+  const auto suite = std::find_if(all().begin(), all().end(),
+                                  [&](const Suite& one) { return one.name == context.test.suite; });
+  const auto function = suite == all().end()   ? nullptr
+                        : context.gpus.empty() ? suite->measure_on_cpu
+                                               : suite->measure_on_gpu;
+  if (function == nullptr)
+    throw NotRun{"this build lacks the library that " + context.test.suite + " needs",
+                 "build with the CUDA Toolkit and NCCL installed"};
+#if SHAKEDOWN_HAS_CUDA
+  return health::with_telemetry(context, function);
+#else
+  return function(context);
+#endif
 }
 
 Probe probe() {

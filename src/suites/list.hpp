@@ -10,6 +10,9 @@ namespace shakedown::suites {
 // Every suite, in the order in which they run.
 std::span<const Suite> all();
 
+// Measures a task of any suite.
+Measurement measure(TaskContext& context);
+
 // The GPUs that this build and process can use.
 Probe probe();
 

@@ -1,6 +1,7 @@
 #include <cstring>
 
 #include "kernels/chase.hpp"
+#include "kernels/collective_data.hpp"
 #include "kernels/copy.hpp"
 #include "kernels/gate.hpp"
 #include "kernels/pattern.hpp"
@@ -20,6 +21,17 @@ const std::vector<char>* known_bytes(Pattern pattern, std::size_t bytes) {
     fill_on_host(content.data(), bytes, pattern);
   }
   return &content;
+}
+
+// The same output is checked after every sample.
+const std::vector<float>& known_values(std::size_t count, CollectiveData data) {
+  static std::pair<std::vector<std::uint64_t>, std::vector<float>> known;
+  const std::vector<std::uint64_t> key{count, data.seed, data.first, data.block, data.ranks, data.weights};
+  if (known.first != key) {
+    known = {key, std::vector<float>(count)};
+    for (std::size_t index = 0; index < count; ++index) known.second[index] = data.at(index);
+  }
+  return known.second;
 }
 
 bool is_aligned(const void* memory) { return reinterpret_cast<std::uintptr_t>(memory) % 16 == 0; }
@@ -78,6 +90,34 @@ cudaError_t compare_pattern(const void* memory, std::size_t bytes, Pattern patte
         const Mismatch found = compare_on_host(memory, bytes, pattern);
         *mismatch = {mismatch->bytes + found.bytes, std::min(mismatch->first_offset, found.first_offset)};
       });
+}
+
+cudaError_t fill_collective(float* values, std::size_t count, CollectiveData data, cudaStream_t stream) {
+  return sim::launch(stream,
+                     {.name = "fill_collective",
+                      .writes = {{values, count * sizeof *values}},
+                      .arguments = {data.seed, data.weights},
+                      .trusted = true},
+                     [&] { std::copy_n(known_values(count, data).data(), count, values); });
+}
+
+cudaError_t compare_collective(const float* values, std::size_t count, CollectiveData data,
+                               Mismatch* mismatch, cudaStream_t stream) {
+  const sim::Span result{mismatch, sizeof *mismatch};
+  return sim::launch(stream,
+                     {.name = "compare_collective",
+                      .reads = {{values, count * sizeof *values}, result},
+                      .writes = {result},
+                      .trusted = true},
+                     [&] {
+                       const std::vector<float>& expected = known_values(count, data);
+                       if (std::memcmp(values, expected.data(), count * sizeof *values) == 0) return;
+                       for (std::size_t index = 0; index < count; ++index) {
+                         if (values[index] != expected[index])
+                           *mismatch = {mismatch->bytes + 4,
+                                        std::min<unsigned long long>(mismatch->first_offset, index * 4)};
+                       }
+                     });
 }
 
 cudaError_t chase(const ChainSlot* chain, std::uint64_t slots, std::uint64_t hops, std::uint64_t* sum,

@@ -111,10 +111,13 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr which, int ordinal) {
   cudaDeviceProp properties{};
   if (const cudaError_t status = cudaGetDeviceProperties(&properties, ordinal)) return status;
-  const std::map<cudaDeviceAttr, int> values{{cudaDevAttrMultiProcessorCount, properties.multiProcessorCount},
-                                             {cudaDevAttrL2CacheSize, properties.l2CacheSize},
-                                             {cudaDevAttrComputeCapabilityMajor, properties.major},
-                                             {cudaDevAttrComputeCapabilityMinor, properties.minor}};
+  const std::map<cudaDeviceAttr, int> values{
+      {cudaDevAttrMultiProcessorCount, properties.multiProcessorCount},
+      {cudaDevAttrMemoryClockRate, static_cast<int>(scenario().platform.hbm_gb_per_s / 0.9 / 1280 * 1e6)},
+      {cudaDevAttrGlobalMemoryBusWidth, 5120},
+      {cudaDevAttrL2CacheSize, properties.l2CacheSize},
+      {cudaDevAttrComputeCapabilityMajor, properties.major},
+      {cudaDevAttrComputeCapabilityMinor, properties.minor}};
   if (!values.contains(which)) return runtime().fail(cudaErrorInvalidValue);
   *value = values.at(which);
   return cudaSuccess;

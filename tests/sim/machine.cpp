@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "core/error.hpp"
 #include "core/pattern.hpp"
@@ -80,11 +79,6 @@ std::string hgx_xml() {
 
 }  // namespace
 
-double PcieLink::gb_per_s() const {
-  constexpr std::array per_lane{0.25, 0.5, 0.985, 1.969, 3.938, 7.563};
-  return per_lane.at(static_cast<std::size_t>(std::clamp(generation, 1, 6) - 1)) * width;
-}
-
 PcieLink Part::link() const {
   return {static_cast<int>(value("pcie_gen", scenario().platform.pcie_generation)),
           static_cast<int>(value("pcie_width", 16))};
@@ -154,6 +148,11 @@ std::string uuid_of(int gpu) {
   const std::string digits = fmt::format("{:016x}{:016x}", bits.word(0), bits.word(1));
   return fmt::format("GPU-{}-{}-{}-{}-{}", digits.substr(0, 8), digits.substr(8, 4), digits.substr(12, 4),
                      digits.substr(16, 4), digits.substr(20));
+}
+
+std::atomic<bool>& is_loaded() {
+  static std::atomic<bool> loaded{false};
+  return loaded;
 }
 
 double& virtual_time() {

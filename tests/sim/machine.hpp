@@ -1,20 +1,14 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 #include <vector>
 
 #include "core/inventory.hpp"
+#include "core/readings.hpp"
 #include "tests/sim/scenario.hpp"
 
 namespace shakedown::sim {
-
-struct PcieLink {
-  int generation;
-  int width;
-
-  // The rated speed, one way.
-  double gb_per_s() const;
-};
 
 // A GPU or NIC of a simulated host, with the scenario's faults applied.
 struct Part {
@@ -48,5 +42,7 @@ std::optional<int> numa_of(const void* memory);
 
 // This process's virtual time, in seconds.
 double& virtual_time();
+// Whether this process has given a GPU any work. An idle GPU slows its clocks and its link.
+std::atomic<bool>& is_loaded();
 
 }  // namespace shakedown::sim

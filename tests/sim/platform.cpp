@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "tests/sim/fake_sysfs.hpp"
 #include "tests/sim/machine.hpp"
 
 namespace shakedown::platform {
@@ -34,7 +35,8 @@ Seconds time_on_host(const std::function<void()>& work) {
 }
 
 std::optional<std::string> read_system_file(const std::filesystem::path& path) {
-  if (path.string().starts_with("/sys/") || path.string().starts_with("/proc/driver/")) return std::nullopt;
+  if (path.string().starts_with("/sys/") || path.string().starts_with("/proc/driver/"))
+    return sim::read_sysfs(path);
   auto content = read_if_present(path);
   // The launcher's real CPU mask means nothing on a simulated host.
   if (const auto mask = content ? content->find("Cpus_allowed") : std::string::npos;

@@ -42,10 +42,12 @@ bool strikes(const Part& part, std::string_view kind, std::string_view during) {
   return fault != nullptr && (fault->during.empty() || fault->during == during);
 }
 
-// Speeds that change as the GPU works: a start that is slow once, and a steady decline.
+// Speeds that change: a slow start, and a steady decline over three real seconds.
 double pace(const Device& device) {
-  const double drift = 1 - (1 - device.part.value("drift", 1)) * std::min(1.0, device.busy_s / 2);
-  return drift * (device.writes < 150 ? device.part.value("slow_at_first", 1) : 1);
+  static const auto start = std::chrono::steady_clock::now();
+  const double drift = 1 - (1 - device.part.value("drift", 1)) *
+                               std::min(1.0, (std::chrono::steady_clock::now() - start) / Seconds{3});
+  return drift * (device.writes < 10 ? device.part.value("slow_at_first", 1) : 1);
 }
 
 // When each direction of each link is next free, so that copies at once share it.
@@ -152,6 +154,7 @@ Runtime& runtime() {
 cudaError_t touch(int ordinal, std::string_view during) {
   Runtime& state = runtime();
   if (ordinal == on_host) return state.sticky_error;
+  is_loaded() = true;
   const Part& part = state.device(ordinal).part;
   while (strikes(part, "hang", during)) pause();
   if (strikes(part, "segfault", during)) raise(SIGSEGV);
@@ -169,7 +172,6 @@ bool corrupts(int ordinal, std::string_view during) {
 
 void spend(CUstream_st& stream, double seconds) {
   stream.time = std::max(stream.time, virtual_time()) + seconds;
-  runtime().device(stream.ordinal).busy_s += seconds;
   runtime().latest_time = std::max(runtime().latest_time, stream.time);
 }
 

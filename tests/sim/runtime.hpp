@@ -39,7 +39,6 @@ struct Device {
   CUstream_st default_stream;
   std::set<int> peers;
   std::size_t allocated = 0;
-  double busy_s = 0;
   std::uint64_t writes = 0;
 };
 

@@ -25,9 +25,9 @@ const std::vector<std::string> faults_with_values{
     "slow_hbm",   "throttle",        "bridge_width", "slow_nvlink",   "slow_at_first",
     "drift",      "rare_corruption", "memory_mib",   "nvlinks_fitted"};
 const std::vector<std::string> plain_faults{
-    "corrupt",         "crash",          "hang",    "missing",           "segfault",   "lost_copy",
-    "misplaced_pages", "no_peer_access", "mig",     "other_process",     "ecc_errors", "replays",
-    "port_down",       "port_errors",    "no_nvml", "blocking_launches", "old_vbios"};
+    "corrupt",         "crash",          "hang",        "missing",       "segfault",          "lost_copy",
+    "misplaced_pages", "no_peer_access", "mig",         "other_process", "ecc_errors",        "replays",
+    "nvlink_errors",   "port_down",      "port_errors", "no_nvml",       "blocking_launches", "old_vbios"};
 
 void require(bool condition, const std::string& cause, const std::string& fix) {
   if (!condition) throw UsageError{"scenario: " + cause, fix};
@@ -143,14 +143,16 @@ int this_host() {
 
 void set_this_host(int host) { setenv(host_variable, std::to_string(host).c_str(), 1); }
 
+std::string worker_name() {
+  const std::string command = read_if_present("/proc/self/cmdline").value_or("");
+  const auto words = split(command, '\0');
+  return words.size() > 2 && words[1] == "worker" ? std::string{words[2]} : "";
+}
+
 double noise_factor() {
-  // Seeded by the host and the worker's name, so that a scenario gives the same figures every time.
-  thread_local std::mt19937_64 random{[] {
-    const std::string arguments = read_if_present("/proc/self/cmdline").value_or("");
-    const std::string worker =
-        arguments.substr(std::min(arguments.size(), arguments.find(std::string{"\0worker\0", 8})));
-    return std::hash<std::string>{}(fmt::format("{} {} {}", scenario().seed, this_host(), worker));
-  }()};
+  // Seeded by the host and the worker, so that a scenario gives the same figures every time.
+  static std::mt19937_64 random{
+      std::hash<std::string>{}(fmt::format("{} {} {}", scenario().seed, this_host(), worker_name()))};
   return std::max(0.1, 1 + scenario().noise * std::normal_distribution<double>{}(random));
 }
 

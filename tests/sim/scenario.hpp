@@ -52,6 +52,8 @@ const Scenario& scenario();
 // The host that this process is on. Workers inherit it from their rank.
 int this_host();
 void set_this_host(int host);
+// Empty in a rank.
+std::string worker_name();
 
 // 1 plus a normal deviate of the scenario's noise.
 double noise_factor();

@@ -28,6 +28,10 @@ struct Route {
   std::optional<int> numa;  // Of the host memory; nothing for each driver's own.
 };
 
+inline Route both_ways_to_host(const Gpu& gpu) {
+  return {Method::dma, {{host, gpu.index, gpu.index}, {gpu.index, host, gpu.index}}};
+}
+
 JsonText to_params(const Route& route);
 Route to_route(const JsonText& params);
 

@@ -78,6 +78,7 @@ void Flow::check() {
     if (lane.to.buffer->host_memory() != nullptr) std::swap(suspects[0], suspects[1]);
     if (source_is_wrong && lane.from.buffer->host_memory() == nullptr) suspects = {lane.from.part};
     suspects.erase(std::unique(suspects.begin(), suspects.end()), suspects.end());
+    poison();
     throw WrongData{fmt::format("after a copy from {} to {}, {}{}", lane.from.label, lane.to.label, wrong,
                                 source_is_wrong ? "; the source is wrong too" : ""),
                     suspects};

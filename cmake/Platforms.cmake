@@ -1,0 +1,11 @@
+# The platform files are built in, so that the binary works wherever it is copied.
+file(GLOB platform_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/results/platforms/*.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${platform_files})
+set(platforms "")
+foreach(path ${platform_files})
+  get_filename_component(name ${path} NAME_WE)
+  file(READ ${path} text)
+  string(APPEND platforms "{\"${name}\", R\"json(${text})json\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT platforms/platforms.inc CONTENT "@platforms@" @ONLY)
+set_property(SOURCE src/cli/expectation_files.cpp APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/platforms)

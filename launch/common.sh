@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# Sourced by the launch scripts. SHAKEDOWN names the binary; else it is looked for beside them, then on PATH.
+
+find_shakedown() {
+    local here candidate
+    here=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+    for candidate in "$here/../build/shakedown" "$here/../../bin/shakedown"; do
+        if [[ -z ${SHAKEDOWN:-} && -x $candidate ]]; then SHAKEDOWN=$candidate; fi
+    done
+    if ! candidate=$(command -v "${SHAKEDOWN:-shakedown}"); then
+        echo "${0##*/}: cannot find ${SHAKEDOWN:-shakedown}. Fix: build it, or set SHAKEDOWN to the binary." >&2
+        exit 2
+    fi
+    shakedown=$(readlink -f "$candidate")
+}
+
+# Sets `arguments` to those given, and `out` to their --out, or to the default $1, which is then added.
+choose_out() {
+    local default=$1 previous='' argument
+    arguments=("${@:2}")
+    out=
+    for argument in "${arguments[@]}"; do
+        if [[ $previous == --out ]]; then out=$argument; elif [[ $argument == --out=* ]]; then out=${argument#--out=}; fi
+        previous=$argument
+    done
+    if [[ -z $out ]]; then
+        out=$default
+        arguments+=(--out "$out")
+    fi
+}
+
+# One for each NUMA node on which this job has CPUs.
+ranks_per_host() {
+    local count
+    count=$("$shakedown" plan --host-only --suite memory --json 2>/dev/null | grep -c '"inherited_cpus"' || true)
+    echo "${SHAKEDOWN_RANKS_PER_HOST:-$((count > 0 ? count : 1))}"
+}
+
+# Sets `launcher` to an mpirun command. Remote ranks get no environment unless it is named.
+use_mpirun() {
+    local name
+    launcher=(mpirun --bind-to none --oversubscribe --map-by "ppr:$(ranks_per_host):node")
+    # Open MPI 4 prints a paragraph for every verdict but a pass, and needs ssh even for this host alone.
+    if mpirun --version 2>&1 | grep -q ' [234]\.'; then
+        launcher+=(--quiet)
+        command -v ssh >/dev/null || export OMPI_MCA_plm_rsh_agent=${OMPI_MCA_plm_rsh_agent:-false}
+    fi
+    if ((EUID == 0)); then launcher+=(--allow-run-as-root); fi
+    for name in $(compgen -e); do
+        case $name in NCCL_* | UCX_* | FI_* | SHAKEDOWN_* | LD_LIBRARY_PATH | CUDA_MODULE_LOADING) launcher+=(-x "$name") ;; esac
+    done
+}
+
+# Runs `shakedown run` under `launcher`, and exits with the verdict. However the job ends, the report files
+# then hold every finished result.
+supervise() {
+    local journal=$out/journal.jsonl was_taken='' patience='' job status=0 verdict=0
+    if [[ -e $journal ]]; then was_taken=1; fi
+    "${launcher[@]}" "$shakedown" run "${arguments[@]}" </dev/null &
+    job=$!
+    trap '[[ -n $patience ]] || { patience=15; kill -TERM "$job" 2>/dev/null || true; }' TERM INT HUP USR1
+    while kill -0 "$job" 2>/dev/null; do
+        # With a host cut off, mpirun never finishes aborting.
+        if [[ -z $patience && -z $was_taken ]] && tail -n 1 "$journal" 2>/dev/null | grep -q '^{"type":"abort"'; then patience=15; fi
+        if [[ -n $patience ]] && ((patience-- == 0)); then kill -KILL "$job" 2>/dev/null || true; fi
+        sleep 0.2 || true
+    done
+    wait "$job" 2>/dev/null || status=$?
+    if [[ -n $was_taken || ! -e $journal ]]; then
+        # The launcher's own failure must not read as a failed cluster.
+        if ((status != 0 && status != 2)); then
+            echo "${0##*/}: ${launcher[0]} exited with $status and left no run in $out. Fix: check the hosts, and that they share that folder." >&2
+            status=3
+        fi
+        exit "$status"
+    fi
+    if tail -n 1 "$journal" | grep -q '^{"type":"\(end\|abort\)"'; then
+        # Rank 0 has printed the summary, and a passing run that lost a rank afterwards still measured everything.
+        "$shakedown" report "$out" --format reason >/dev/null || verdict=$?
+    else
+        "$shakedown" report "$out" --format reason || verdict=$?
+    fi
+    exit "$((verdict == 2 ? 3 : verdict))"
+}

@@ -1,0 +1,53 @@
+#include "cli/expectation_files.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "core/text.hpp"
+#include "judge/expectations.hpp"
+
+namespace shakedown::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Bytes largest_file = MiB;
+constexpr int longest_chain = 8;
+
+const std::map<std::string, std::string> platforms{
+#include "platforms.inc"
+};
+
+JsonText load(const std::string& name, const fs::path& folder, int depth) {
+  const std::string source = printable(name);
+  if (depth == longest_chain)
+    throw UsageError{source + " extends itself, or too long a chain of files", "check \"extends\""};
+  const fs::path path = folder / name;
+  std::error_code ignored;
+  if (!platforms.contains(name) && !fs::exists(path, ignored)) {
+    throw UsageError{fmt::format("'{}' is neither a platform nor a file", source),
+                     "name a file, or one of " + join(platform_names())};
+  }
+  const Json json =
+      parse_json(platforms.contains(name) ? platforms.at(name) : read_file(path, largest_file), source);
+  if (!json.is_object()) throw UsageError{source + " is not a JSON object", "see docs/verdicts.md"};
+  judge::parse_expectations(json, source);
+  if (!json.contains("extends") || json["extends"].is_null()) return json;
+  return judge::extend_expectations(load(json["extends"], path.parent_path(), depth + 1), json);
+}
+
+}  // namespace
+
+std::vector<std::string> platform_names() {
+  std::vector<std::string> names;
+  names.reserve(platforms.size());
+  for (const auto& [name, text] : platforms) names.push_back(name);
+  return names;
+}
+
+JsonText load_expectations(const std::string& name) { return name.empty() ? JsonText{} : load(name, {}, 0); }
+
+}  // namespace shakedown::cli

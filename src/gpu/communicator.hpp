@@ -1,0 +1,47 @@
+#pragma once
+
+#include <nccl.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "core/collectives.hpp"
+#include "gpu/stream.hpp"
+
+namespace shakedown::gpu {
+
+// An NCCL communicator with one GPU in this process. NCCL is loaded at first use.
+class Communicator {
+ public:
+  using Rendezvous = std::function<std::string(const std::string& offer)>;
+
+  // Member 0 makes the id, and `rendezvous` carries it to the others.
+  Communicator(Device device, int rank, int ranks, const Rendezvous& rendezvous);
+
+  static std::string version();
+  // Lets several processes share a GPU, by giving each a host of its own on the loopback network. Call it
+  // before this process first uses NCCL.
+  static void pretend_to_be_host(const std::string& name);
+
+  int rank() const { return rank_; }
+  int ranks() const { return ranks_; }
+
+  // Queues a collective on floats, with root 0 and sums. `count` is one rank's share where data is split.
+  void enqueue(Collective collective, const float* input, float* output, std::size_t count,
+               const Stream& stream) const;
+  // Waits for the stream, and throws if NCCL meets an error on the way.
+  void wait(const Stream& stream) const;
+
+ private:
+  struct Abort {
+    // ncclCommDestroy may wait for members that have gone.
+    decltype(&ncclCommAbort) abort;
+    void operator()(ncclComm* communicator) const noexcept { abort(communicator); }
+  };
+  std::unique_ptr<ncclComm, Abort> handle_;
+  int rank_;
+  int ranks_;
+};
+
+}  // namespace shakedown::gpu

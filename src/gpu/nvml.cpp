@@ -1,0 +1,187 @@
+#include "gpu/nvml.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/error.hpp"
+#include "core/shared_library.hpp"
+
+namespace shakedown::gpu {
+namespace {
+
+using nvml::Handle;
+using nvml::Status;
+
+constexpr const char* fix = "check that nvidia-smi works on this host";
+
+const SharedLibrary& library() {
+  static const SharedLibrary started = [] {
+    SharedLibrary loaded{{"libnvidia-ml.so.1"}, fix};
+    Status (*start)() = loaded.require("nvmlInit_v2");
+    if (const Status status = start())
+      throw NotRun{fmt::format("NVML does not start: error {}", status), fix};
+    return loaded;
+  }();
+  return started;
+}
+
+// A function that this driver lacks is one more thing that cannot be read.
+template <typename... Arguments>
+Status call(const char* name, Arguments... arguments) {
+  Status (*function)(Arguments...) = library().find(name);
+  return function != nullptr ? function(arguments...) : nvml::not_supported;
+}
+
+// For functions whose last argument receives the value.
+template <typename Value = unsigned, typename... Arguments>
+std::optional<Value> get(const char* name, Arguments... arguments) {
+  Value value{};
+  return call(name, arguments..., &value) == nvml::success ? std::optional{value} : std::nullopt;
+}
+
+template <typename... Arguments>
+std::string get_text(const char* name, Arguments... arguments) {
+  std::array<char, 96> text{};
+  return call(name, arguments..., text.data(), unsigned{text.size()}) == nvml::success ? text.data() : "";
+}
+
+std::optional<int> to_int(std::optional<unsigned> value) {
+  return value ? std::optional{static_cast<int>(*value)} : std::nullopt;
+}
+std::optional<double> to_watts(std::optional<unsigned> milliwatts) {
+  return milliwatts ? std::optional{*milliwatts / 1e3} : std::nullopt;
+}
+
+std::optional<PcieLink> to_link(std::optional<unsigned> generation, std::optional<unsigned> width) {
+  if (generation.value_or(0) == 0 || width.value_or(0) == 0) return std::nullopt;
+  return PcieLink{static_cast<int>(*generation), static_cast<int>(*width)};
+}
+
+std::optional<unsigned long long> get_field(Handle handle, unsigned id, unsigned link) {
+  nvml::Field field{.id = id, .scope = link};
+  if (call("nvmlDeviceGetFieldValues", handle, 1, &field) != nvml::success || field.status != nvml::success)
+    return std::nullopt;
+  return field.value_type == nvml::unsigned_int_value ? field.value & 0xffffffffU : field.value;
+}
+
+}  // namespace
+
+Sensors::Sensors(const Gpu& gpu) : mig_{gpu.mig} {
+  const std::string address = fmt::format("{:0>16}", gpu.pci);
+  if (const Status status = call("nvmlDeviceGetHandleByPciBusId_v2", address.c_str(), &handle_)) {
+    throw NotRun{fmt::format("NVML cannot reach the GPU at {}: error {}", gpu.pci, status), fix};
+  }
+}
+
+std::string Sensors::driver_version() { return get_text("nvmlSystemGetDriverVersion"); }
+
+Sensors::Reading Sensors::read() const {
+  Reading reading{.link = to_link(get("nvmlDeviceGetCurrPcieLinkGeneration", handle_),
+                                  get("nvmlDeviceGetCurrPcieLinkWidth", handle_)),
+                  .sm_mhz = to_int(get("nvmlDeviceGetClockInfo", handle_, nvml::sm_clock)),
+                  .memory_mhz = to_int(get("nvmlDeviceGetClockInfo", handle_, nvml::memory_clock)),
+                  .celsius = to_int(get("nvmlDeviceGetTemperature", handle_, nvml::die_sensor)),
+                  .watts = to_watts(get("nvmlDeviceGetPowerUsage", handle_))};
+  auto reasons = get<unsigned long long>("nvmlDeviceGetCurrentClocksEventReasons", handle_);
+  if (!reasons) reasons = get<unsigned long long>("nvmlDeviceGetCurrentClocksThrottleReasons", handle_);
+  if (!reasons) reading.throttled.emplace_back("unknown");
+  for (const auto& [bit, name] : {std::pair{nvml::clocks_set_by_user, "clocks_set_by_user"},
+                                  {nvml::power_cap, "power_cap"},
+                                  {nvml::hardware_slowdown, "hardware_slowdown"},
+                                  {nvml::software_thermal, "software_thermal"},
+                                  {nvml::hardware_thermal, "hardware_thermal"},
+                                  {nvml::power_brake, "power_brake"}}) {
+    if ((reasons.value_or(0) & bit) != 0) reading.throttled.emplace_back(name);
+  }
+  return reading;
+}
+
+// Only the count is used: inside a container, the process numbers are not ours to compare.
+std::optional<int> Sensors::other_processes(int own_processes) const {
+  if (mig_) return std::nullopt;  // It would count the other slices' users.
+  constexpr std::size_t words_per_process = 3;
+  std::array<unsigned long long, 256 * words_per_process> processes{};
+  unsigned count = processes.size() / words_per_process;
+  const Status status = call("nvmlDeviceGetComputeRunningProcesses_v3", handle_, &count, processes.data());
+  // A list without this process is one that the driver hides from us.
+  if ((status != nvml::success && status != nvml::insufficient_size) ||
+      static_cast<int>(count) < own_processes)
+    return std::nullopt;
+  return static_cast<int>(count) - own_processes;
+}
+
+GpuState Sensors::state(int own_processes) const {
+  GpuState state{.serial = get_text("nvmlDeviceGetSerial", handle_),
+                 .vbios = get_text("nvmlDeviceGetVbiosVersion", handle_),
+                 .link_capable = to_link(get("nvmlDeviceGetMaxPcieLinkGeneration", handle_),
+                                         get("nvmlDeviceGetMaxPcieLinkWidth", handle_)),
+                 .max_sm_mhz = to_int(get("nvmlDeviceGetMaxClockInfo", handle_, nvml::sm_clock)),
+                 .power_limit_w = to_watts(get("nvmlDeviceGetEnforcedPowerLimit", handle_)),
+                 .default_power_limit_w = to_watts(get("nvmlDeviceGetPowerManagementDefaultLimit", handle_)),
+                 .other_processes = other_processes(own_processes)};
+  int ecc_now = 0;
+  if (get<int>("nvmlDeviceGetEccMode", handle_, &ecc_now)) state.ecc_enabled = ecc_now != 0;
+  for (const auto& [kind, name] :
+       {std::pair{nvml::corrected_errors, "ecc_corrected"}, {nvml::uncorrected_errors, "ecc_uncorrected"}}) {
+    const auto count =
+        get<unsigned long long>("nvmlDeviceGetTotalEccErrors", handle_, kind, nvml::since_driver_load);
+    if (count) state.counters[name] = static_cast<double>(*count);
+  }
+  unsigned corrected = 0;
+  unsigned uncorrected = 0;
+  unsigned pending = 0;
+  if (const auto failed = get("nvmlDeviceGetRemappedRows", handle_, &corrected, &uncorrected, &pending)) {
+    state.counters.insert(
+        {{"remapped_rows", corrected + uncorrected}, {"remap_pending", pending}, {"remap_failed", *failed}});
+  }
+  if (const auto replays = get("nvmlDeviceGetPcieReplayCounter", handle_))
+    state.counters["pcie_replays"] = *replays;
+  read_nvlinks(state);
+  return state;
+}
+
+void Sensors::read_nvlinks(GpuState& state) const {
+  int fitted = 0;
+  int up = 0;
+  for (unsigned link = 0; link < nvml::most_nvlinks; ++link) {
+    int active = 0;
+    const Status status = call("nvmlDeviceGetNvLinkState", handle_, link, &active);
+    if (status == nvml::not_supported || status == nvml::invalid_argument)
+      continue;  // There is no such link.
+    if (status != nvml::success) return;
+    ++fitted;
+    if (active == 0) continue;
+    ++up;
+    const auto add = [&](const char* name, int counter, unsigned field, std::optional<unsigned> newer_field) {
+      auto count = get_field(handle_, field, link);
+      if (!count && newer_field) count = get_field(handle_, *newer_field, link);
+      if (!count) count = get<unsigned long long>("nvmlDeviceGetNvLinkErrorCounter", handle_, link, counter);
+      if (count) state.counters[name] += static_cast<double>(*count);
+    };
+    add("nvlink_replays", nvml::nvlink_replays, nvml::field_nvlink_replays, std::nullopt);
+    add("nvlink_recoveries", nvml::nvlink_recoveries, nvml::field_nvlink_recoveries,
+        nvml::field_nvlink_recovery_events);
+    add("nvlink_crc_errors", nvml::nvlink_flit_crc_errors, nvml::field_nvlink_crc_errors,
+        nvml::field_nvlink_receive_errors);
+  }
+  state.nvlinks_fitted = fitted;
+  state.nvlinks_up = up;
+}
+
+std::vector<std::string> Sensors::nvlink_ends() const {
+  std::vector<std::string> ends;
+  for (unsigned link = 0; link < nvml::most_nvlinks; ++link) {
+    if (get<int>("nvmlDeviceGetNvLinkState", handle_, link).value_or(0) == 0) continue;
+    const auto remote = get<nvml::PciInfo>("nvmlDeviceGetNvLinkRemotePciInfo_v2", handle_, link);
+    const auto address = remote ? normal_pci_address(remote->address) : std::nullopt;
+    // A switch that this VM does not own has no address.
+    const bool is_switch =
+        get<int>("nvmlDeviceGetNvLinkRemoteDeviceType", handle_, link) == nvml::remote_is_switch;
+    ends.push_back(is_switch || !address ? "switch" : *address);
+  }
+  return ends;
+}
+
+}  // namespace shakedown::gpu

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "judge/cases.hpp"
+#include "judge/evidence.hpp"
+
+// The exact checks, which need no measure of speed. Each appends its cases.
+namespace shakedown::judge {
+
+// Wrong data, crashes and hangs, reduced to the fewest parts that explain them.
+void check_faults(const Run& run, Cases& cases);
+// Link state, throttling, error counters, drift and other processes.
+void check_gpus(const Evidence& evidence, Cases& cases);
+void check_nics(const Evidence& evidence, Cases& cases);
+// Counts and models against the order and the fleet, and versions and settings that differ.
+void check_fleet(const Evidence& evidence, Cases& cases);
+
+// A link on the way to a device that runs below what both its ends can do; empty if there is none.
+// A hop that `carried_gb_per_s` went through at more than its speed is a virtual one, and is passed over.
+std::string describe_bad_hop(const std::vector<PcieHop>& hops, const std::string& device,
+                             const PcieLink& needed, double carried_gb_per_s);
+
+}  // namespace shakedown::judge

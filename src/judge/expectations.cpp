@@ -1,0 +1,148 @@
+#include "judge/expectations.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+
+namespace shakedown::judge {
+namespace {
+
+constexpr int expectations_version = 1;
+
+// Reads an object's keys one by one, and then refuses any that nobody asked for: a misspelt floor must not
+// quietly fall back to a default.
+class Reader {
+ public:
+  Reader(const Json& object, std::string where) : object_{object}, where_{std::move(where)} {
+    if (!object.is_object()) throw UsageError{where_ + " is not a JSON object", "see docs/verdicts.md"};
+  }
+
+  const Json* find(const char* key) {
+    known_.emplace_back(key);
+    const auto found = object_.find(key);
+    return found == object_.end() || found->is_null() ? nullptr : &*found;
+  }
+
+  std::optional<double> number(const char* key, double least, double most) {
+    const Json* value = find(key);
+    if (value == nullptr) return std::nullopt;
+    if (!value->is_number() || *value < least || *value > most)
+      refuse(key, fmt::format("a number from {} to {}", least, most));
+    return value->get<double>();
+  }
+
+  std::optional<int> whole(const char* key, int least, int most) {
+    const auto value = number(key, least, most);
+    if (value && *value != std::floor(*value)) refuse(key, "a whole number");
+    return value ? std::optional{static_cast<int>(*value)} : std::nullopt;
+  }
+
+  std::string text(const char* key) {
+    const Json* value = find(key);
+    if (value != nullptr && !value->is_string()) refuse(key, "a string");
+    return value != nullptr ? value->get<std::string>() : "";
+  }
+
+  [[noreturn]] void refuse(const char* key, const std::string& wanted) const {
+    throw UsageError{fmt::format("in {}, \"{}\" is wrong", where_, key), "give " + wanted};
+  }
+
+  void finish() const {
+    for (const auto& item : object_.items()) {
+      if (std::find(known_.begin(), known_.end(), item.key()) != known_.end()) continue;
+      throw UsageError{fmt::format("{} has the unknown key \"{}\"", where_, printable(item.key())),
+                       "use " + join(known_)};
+    }
+  }
+
+ private:
+  const Json& object_;
+  std::string where_;
+  std::vector<std::string> known_;
+};
+
+Floor parse_floor(const Json& json, const std::string& where) {
+  Reader reader{json, where};
+  Floor floor{.match = reader.text("match"), .source = reader.text("source")};
+  const auto least = reader.number("min", 0, 1e15);
+  const std::string size = reader.text("min_size");
+  reader.finish();
+  if (floor.match.empty()) reader.refuse("match", "a pattern such as \"copy/cpu_to_gpu/dma/local\"");
+  if (!least) reader.refuse("min", "the lowest value that passes, in the test's unit");
+  floor.min = *least;
+  if (!size.empty()) floor.min_size = parse_size(size);
+  return floor;
+}
+
+Limits parse_limits(const Json& json, const std::string& where) {
+  Reader reader{json, where};
+  Limits limits;
+  const auto share = [&](const char* key, double& limit) {
+    limit = reader.number(key, 0, 1).value_or(limit);
+  };
+  const auto count = [&](const char* key, double& limit) {
+    limit = reader.number(key, 0, 1e15).value_or(limit);
+  };
+  share("link_warn", limits.link_warn);
+  share("link_fail", limits.link_fail);
+  share("compute_warn", limits.compute_warn);
+  share("compute_fail", limits.compute_fail);
+  share("advisory_warn", limits.advisory_warn);
+  share("rated_warn", limits.rated_warn);
+  share("rated_fail", limits.rated_fail);
+  share("sm_rated_warn", limits.sm_rated_warn);
+  share("sm_rated_fail", limits.sm_rated_fail);
+  count("pcie_replays", limits.pcie_replays);
+  count("nvlink_errors", limits.nvlink_errors);
+  count("port_errors", limits.port_errors);
+  count("remapped_rows", limits.remapped_rows);
+  reader.finish();
+  return limits;
+}
+
+}  // namespace
+
+Expectations parse_expectations(const JsonText& json, const std::string& source) {
+  const Json object = json.parse();
+  Reader reader{object, source};
+  if (reader.whole("version", 1, 1000) > expectations_version)
+    throw UsageError{source + " is of a newer version", "use a newer Shakedown"};
+  reader.text("extends");
+  reader.text("comment");
+  Expectations expected{.name = reader.text("name"),
+                        .hosts = reader.whole("hosts", 1, 1'000'000),
+                        .gpus_per_host = reader.whole("gpus_per_host", 0, 1024),
+                        .nics_per_host = reader.whole("nics_per_host", 0, 1024),
+                        .gpu_model = reader.text("gpu_model"),
+                        .pcie_generation = reader.whole("pcie_generation", 1, 6),
+                        .pcie_width = reader.whole("pcie_width", 1, 32),
+                        .nvlinks = reader.whole("nvlinks", 0, 72),
+                        .nic_gbit_per_s = reader.number("nic_gbit_per_s", 1, 1e5)};
+  if (const Json* floors = reader.find("floors")) {
+    if (!floors->is_array()) reader.refuse("floors", "a list");
+    for (const Json& floor : *floors)
+      expected.floors.push_back(
+          parse_floor(floor, fmt::format("floor {} of {}", expected.floors.size() + 1, source)));
+  }
+  if (const Json* limits = reader.find("limits"))
+    expected.limits = parse_limits(*limits, "\"limits\" of " + source);
+  reader.finish();
+  return expected;
+}
+
+JsonText extend_expectations(const JsonText& base, const JsonText& overrides) {
+  Json merged = base.parse();
+  Json patch = overrides.parse();
+  if (merged["floors"].is_array() && patch.contains("floors") && patch["floors"].is_array()) {
+    patch["floors"].insert(patch["floors"].begin(), merged["floors"].begin(), merged["floors"].end());
+  }
+  merged.merge_patch(patch);
+  return merged;
+}
+
+}  // namespace shakedown::judge

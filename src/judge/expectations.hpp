@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/json_text.hpp"
+#include "core/units.hpp"
+
+// docs/verdicts.md describes expectation files.
+namespace shakedown::judge {
+
+struct Floor {
+  std::string match;  // A glob on Test::like.
+  double min = 0;     // 0 lifts the floor.
+  Bytes min_size = 0;
+  std::string source;
+};
+
+struct Limits {
+  // Shortfall against like tests.
+  double link_warn = 0.03;
+  double link_fail = 0.05;
+  double compute_warn = 0.05;
+  double compute_fail = 0.10;
+  double advisory_warn = 0.20;
+  // Share of a link's rated speed, where no floor is given.
+  double rated_warn = 0.70;
+  double rated_fail = 0.60;
+  // Healthy SM copies to and from the host have been seen at 55% on an H100 and at 18% on an A100.
+  double sm_rated_warn = 0.40;
+  double sm_rated_fail = 0.15;
+  // Growth during the run.
+  double pcie_replays = 80;
+  double nvlink_errors = 100;
+  double port_errors = 100;
+  // In a GPU's life.
+  double remapped_rows = 10;
+};
+
+struct Expectations {
+  std::string name;
+  std::optional<int> hosts;
+  std::optional<int> gpus_per_host;
+  std::optional<int> nics_per_host;
+  std::string gpu_model;  // Part of the name.
+  std::optional<int> pcie_generation;
+  std::optional<int> pcie_width;
+  std::optional<int> nvlinks;
+  std::optional<double> nic_gbit_per_s;
+  std::vector<Floor> floors;  // The last that matches applies.
+  Limits limits;
+};
+
+// Throws UsageError, naming `source`, for an unknown key or a bad value.
+Expectations parse_expectations(const JsonText& json, const std::string& source);
+
+// `overrides` laid over `base`: values replace, limits merge, and floors add.
+JsonText extend_expectations(const JsonText& base, const JsonText& overrides);
+
+}  // namespace shakedown::judge

@@ -1,0 +1,106 @@
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "judge/checks.hpp"
+
+namespace shakedown::judge {
+namespace {
+
+// By model and PCI address: whether the adapter in that slot is up on most hosts.
+using UsuallyUp = std::map<std::string, Majority<bool>>;
+
+struct Problem {
+  Severity severity;
+  Kind kind;
+  std::string message;
+  const char* fix;
+};
+
+std::optional<Problem> find_link_problem(const Nic& nic, const NicEvidence& own, bool should_be_up) {
+  const NicState& state = own.after.value_or(own.before);
+  const Severity severity = should_be_up ? Severity::fail : Severity::warn;
+  if (!nic.rdma) {
+    if (!should_be_up) return std::nullopt;
+    return Problem{severity, Kind::missing, fmt::format("the adapter at {} has no RDMA device", nic.pci),
+                   "check the kernel log for its driver's errors, and reseat it"};
+  }
+  if (state.port_state.empty())
+    return Problem{Severity::warn, Kind::setup, "unknown, since it could not be read: port state",
+                   "check /sys/class/infiniband"};
+  if (state.port_state != "ACTIVE" || !nic.active) {
+    return Problem{severity, Kind::link_state,
+                   fmt::format("the port of {} is {}", nic.device,
+                               nic.active ? state.port_state : own.before.port_state),
+                   "check the cable, the switch port and the subnet manager"};
+  }
+  if (state.gbit_per_s && state.gbit_per_s < own.expected_gbit_per_s) {
+    return Problem{severity, Kind::link_state,
+                   fmt::format("the port of {} runs {} Gbit/s, {} expected", nic.device, *state.gbit_per_s,
+                               *own.expected_gbit_per_s),
+                   "reseat or replace the cable, and check the switch port"};
+  }
+  if (state.hops.empty() || state.hops.back().pci != nic.pci) return std::nullopt;
+  const PcieHop& own_link = state.hops.back();
+  if (own_link.now.gb_per_s() < own_link.capable.gb_per_s()) {
+    return Problem{severity, Kind::link_state,
+                   fmt::format("the PCIe link of {} runs {}, {} expected", nic.device, own_link.now.text(),
+                               own_link.capable.text()),
+                   "reseat the adapter or its riser, then run again"};
+  }
+  // A switch that it shares with a GPU is reported on the GPU.
+  const std::string hop = own.serves_a_gpu ? "" : describe_bad_hop(state.hops, nic.pci, own_link.capable, 0);
+  if (!hop.empty())
+    return Problem{severity, Kind::link_state, hop,
+                   "reseat the PCIe switch's board or cable, then run again"};
+  return std::nullopt;
+}
+
+std::optional<Problem> find_errors(const NicEvidence& own, const Limits& limits) {
+  if (!own.after) return std::nullopt;
+  std::vector<std::string> grown;
+  bool fails = false;
+  for (const auto& [name, count] : own.after->counters) {
+    const double growth = own.before.counters.contains(name) ? count - own.before.counters.at(name) : 0;
+    if (growth <= 0) continue;
+    grown.push_back(fmt::format("{} by {:.0f}", name, growth));
+    fails |= name == "link_downed" || growth > limits.port_errors;
+  }
+  if (grown.empty()) return std::nullopt;
+  return Problem{fails ? Severity::fail : Severity::warn, Kind::errors,
+                 "the port's counters grew during the run: " + join(grown),
+                 "clean or replace the cable and its optics"};
+}
+
+}  // namespace
+
+void check_nics(const Evidence& evidence, Cases& cases) {
+  const std::vector<Host>& hosts = evidence.run.inventory.hosts;
+  UsuallyUp usually_up;
+  for (const Host& host : hosts) {
+    for (const Nic& nic : host.nics) usually_up[nic.model + nic.pci].add(nic.active);
+  }
+  for (std::size_t host = 0; host < hosts.size(); ++host) {
+    // On one host alone, the other GPUs' adapters of the same model show what is meant.
+    std::map<std::string, Majority<bool>> siblings;
+    for (const Nic& nic : hosts[host].nics) {
+      if (evidence.nics[host].at(nic.index).serves_a_gpu) siblings[nic.model].add(nic.active);
+    }
+    for (const Nic& nic : hosts[host].nics) {
+      const NicEvidence& own = evidence.nics[host].at(nic.index);
+      const Majority<bool>& in_slot = usually_up[nic.model + nic.pci];
+      const bool should_be_up = (*in_slot.winner() && (in_slot.is_clear() || own.serves_a_gpu)) ||
+                                (own.serves_a_gpu && *siblings[nic.model].winner());
+      if (!should_be_up && !own.serves_a_gpu) continue;  // A spare port.
+      for (const auto& problem :
+           {find_link_problem(nic, own, should_be_up), find_errors(own, evidence.expected.limits)}) {
+        if (!problem) continue;
+        Case& found = cases.emplace_back(Case{{problem->severity, problem->kind, host, nic_part(nic.index),
+                                               std::nullopt, problem->message, problem->fix}});
+        if (own.after) found.finding.results = {own.after_task};
+        if (problem->kind != Kind::setup) found.explains = downstream_of(Resource::nic);
+      }
+    }
+  }
+}
+
+}  // namespace shakedown::judge

@@ -1,0 +1,108 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "suites/fabric/checked_collective.hpp"
+
+namespace shakedown::suites::fabric {
+namespace {
+
+using kernels::CollectiveData;
+
+// As in nccl-tests, a rank's share is a multiple of 16 bytes where it is that large.
+std::size_t count_for(Collective collective, Bytes size, int ranks) {
+  const std::size_t count =
+      size / sizeof(float) / (is_split(collective) ? static_cast<std::size_t>(ranks) : 1);
+  return is_split(collective) && count >= 4 ? count / 4 * 4 : std::max<std::size_t>(count, 1);
+}
+
+std::optional<CollectiveData> expected_output(Collective collective, std::uint64_t seed, std::size_t count,
+                                              const Membership& member) {
+  const auto rank = static_cast<std::uint64_t>(member.index);
+  const auto ranks = static_cast<std::uint32_t>(member.count);
+  CollectiveData sum{.seed = seed, .ranks = ranks, .weights = 0};
+  for (std::uint32_t other = 0; other < ranks; ++other) sum.weights += CollectiveData::weight(other);
+  switch (collective) {
+    case Collective::all_reduce:
+      return sum;
+    case Collective::reduce:
+      return rank == 0 ? std::optional{sum} : std::nullopt;
+    case Collective::reduce_scatter:
+      sum.first = rank * count;
+      return sum;
+    case Collective::all_gather:
+      return CollectiveData{.seed = seed, .block = count};
+    case Collective::alltoall:
+      return CollectiveData{.seed = seed, .first = rank * count, .block = count};
+    case Collective::broadcast:
+      return CollectiveData{.seed = seed, .weights = CollectiveData::weight(0)};
+    case Collective::sendrecv:
+      return CollectiveData{.seed = seed, .weights = CollectiveData::weight((rank + ranks - 1) % ranks)};
+  }
+  return std::nullopt;
+}
+
+struct Connection {
+  std::string group;
+  std::optional<gpu::Communicator> communicator;
+};
+
+}  // namespace
+
+CheckedCollective::CheckedCollective(const gpu::Stream& stream, Collective collective, Bytes size,
+                                     const Membership& member)
+    : stream_{stream},
+      collective_{collective},
+      count_{count_for(collective, size, member.count)},
+      size_{count_ * sizeof(float) * (is_split(collective) ? static_cast<std::size_t>(member.count) : 1)},
+      input_{stream.device(), collective == Collective::all_gather ? count_ * sizeof(float) : size_},
+      output_{stream.device(), collective == Collective::reduce_scatter ? count_ * sizeof(float) : size_},
+      counter_{stream},
+      expected_{expected_output(collective, size + static_cast<Bytes>(collective), count_, member)} {
+  const CollectiveData own{.seed = size + static_cast<Bytes>(collective),
+                           .weights = CollectiveData::weight(static_cast<std::uint64_t>(member.index))};
+  gpu::check(kernels::fill_collective(input_.data<float>(), input_.size() / sizeof(float), own, stream.use()),
+             "write a collective's input");
+  gpu::fill(stream, output_.data(), 0xff, output_.size());
+  stream.wait();
+}
+
+void CheckedCollective::enqueue(const gpu::Communicator& communicator) const {
+  communicator.enqueue(collective_, input_.data<float>(), output_.data<float>(), count_, stream_);
+}
+
+std::string CheckedCollective::find_wrong() const {
+  if (!expected_) return "";
+  const std::size_t count = output_.size() / sizeof(float);
+  counter_.reset();
+  gpu::check(
+      kernels::compare_collective(output_.data<float>(), count, *expected_, counter_.on_gpu(), stream_.use()),
+      "check a collective's output");
+  const Mismatch found = counter_.read();
+  std::string wrong;
+  if (found.bytes > 0) {
+    const std::size_t first = std::min<std::size_t>(found.first_offset / sizeof(float), count - 1);
+    wrong = fmt::format("{} of {} elements are wrong, the first at index {}: expected {}, read {}",
+                        found.bytes / sizeof(float), count, first, expected_->at(first),
+                        gpu::download(stream_, output_.data<float>() + first, 1).front());
+  }
+  gpu::fill(stream_, output_.data(), 0xff, output_.size());
+  return wrong;
+}
+
+const gpu::Communicator& connect(TaskContext& context, gpu::Device device) {
+  auto& connection = context.cache.get<Connection>();
+  if (connection.communicator && connection.group == context.member.group) {
+    context.rendezvous("");
+  } else {
+    connection.communicator.reset();
+    if (context.options.ranks_per_gpu > 1)
+      gpu::Communicator::pretend_to_be_host(fmt::format("{}-{}", context.host.name, getpid()));
+    connection.communicator.emplace(device, context.member.index, context.member.count, context.rendezvous);
+    connection.group = context.member.group;
+  }
+  return *connection.communicator;
+}
+
+}  // namespace shakedown::suites::fabric

@@ -1,0 +1,64 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/names.hpp"
+#include "suites/fabric/checked_collective.hpp"
+#include "suites/fabric/fabric.hpp"
+
+namespace shakedown::suites::fabric {
+namespace {
+
+constexpr Seconds batch_time{0.02};
+constexpr double most_repeats = 20;
+constexpr Seconds time_cap{1};
+
+}  // namespace
+
+Measurement measure_collective(TaskContext& context) {
+  const auto collective =
+      from_name<Collective>(context.test.params.parse().at("collective").get<std::string>());
+  const Gpu& own = context.gpus.front();
+  const gpu::Stream stream{gpu::open(own)};
+  const CheckedCollective work{stream, collective, context.test.bytes, context.member};
+  const CheckedCollective barrier{stream, Collective::all_reduce, sizeof(float), context.member};
+  const gpu::Communicator& communicator = connect(context, stream.device());
+
+  const gpu::Event start{stream.device()};
+  const gpu::Event end{stream.device()};
+  // Wrong data is reported only at the end, or the other members would wait for this one.
+  std::string wrong;
+  const auto time_batch = [&](int repeats) {
+    // Without the barrier, the first member to start would time its wait for the last.
+    barrier.enqueue(communicator);
+    start.record(stream);
+    for (int done = 0; done < repeats; ++done) work.enqueue(communicator);
+    end.record(stream);
+    communicator.wait(stream);
+    if (std::string found = work.find_wrong(); wrong.empty()) wrong = std::move(found);
+    return end.since(start) / repeats;
+  };
+
+  time_batch(1);  // NCCL makes its connections on first use.
+  context.start_together();
+  // Every member must make the same calls, so member 0's pace fixes the counts.
+  const Seconds one{std::stod(context.rendezvous(fmt::format("{}", std::max(time_batch(1).count(), 1e-9))))};
+  const int repeats = static_cast<int>(std::clamp(batch_time / one, 1.0, most_repeats));
+  const auto count = static_cast<std::size_t>(std::clamp(time_cap / (one * repeats), 3.0, 7.0));
+  const Sampling fixed{.warm_ups = 1, .least = count, .most = count, .least_at_cap = count};
+  Samples samples = sample(fixed, [&] { return time_batch(repeats); });
+  if (!wrong.empty())
+    throw WrongData{fmt::format("in the output of {} on {}, {}", name_of(collective), own.uuid, wrong)};
+
+  const double algorithm = gb_per_s(work.size(), median(samples));
+  Json details{{"collective", name_of(collective)}, {"ranks", context.member.count},
+               {"size_bytes", work.size()},         {"count", work.count()},
+               {"algorithm_gb_per_s", algorithm},   {"nccl", gpu::Communicator::version()}};
+  if (context.options.ranks_per_gpu > 1) details["ranks_share_a_gpu"] = true;
+  return {.value = algorithm * bus_factor(collective, context.member.count),
+          .samples = std::move(samples),
+          .details = details};
+}
+
+}  // namespace shakedown::suites::fabric

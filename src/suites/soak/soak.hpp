@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/suite.hpp"
+
+namespace shakedown::suites {
+
+Suite soak_suite();
+
+namespace soak {
+
+Measurement measure(TaskContext& context);
+
+}  // namespace soak
+}  // namespace shakedown::suites

@@ -1,0 +1,160 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "core/serialize.hpp"
+#include "core/time_series.hpp"
+#include "gpu/sampler.hpp"
+#include "gpu/timer.hpp"
+#include "suites/gemm/checked_gemm.hpp"
+#include "suites/gemm/gemm.hpp"
+#include "suites/soak/loads.hpp"
+#include "suites/soak/soak.hpp"
+
+namespace shakedown::suites::soak {
+namespace {
+
+constexpr int products_in_round = 32;
+
+// What one GPU has shown so far.
+class Record {
+ public:
+  Record(const Gpu& gpu, Seconds duration)
+      : gpu_{gpu.index}, first_interval_{std::min(duration / 40, Seconds{2})} {}
+
+  void start_round() {
+    now_ = std::chrono::steady_clock::now() - start_;
+    ++rounds_;
+  }
+  Seconds now() const { return now_; }
+
+  void plot(const char* name, const char* unit, std::optional<double> value) {
+    if (!value) return;
+    const auto line =
+        std::find_if(lines_.begin(), lines_.end(), [&](const Line& known) { return known.name == name; });
+    (line != lines_.end() ? *line : lines_.emplace_back(Line{name, unit, TimeSeries{first_interval_}}))
+        .series.add(now_, *value);
+  }
+
+  void add(const char* name, const Outcome& outcome) {
+    plot(name, "GB/s", outcome.gb_per_s);
+    if (!outcome.wrong.empty()) note_wrong(outcome.wrong);
+  }
+
+  void note_wrong(const std::string& evidence) {
+    if (wrong_checks_++ == 0) first_wrong_ = fmt::format("after {}, {}", format_time(now_), evidence);
+  }
+
+  std::string wrong() const {
+    return wrong_checks_ == 0 ? ""
+                              : fmt::format("{} checks in {} rounds found wrong data; first, {}",
+                                            wrong_checks_, rounds_, first_wrong_);
+  }
+
+  Json details() const {
+    Json lines = Json::array();
+    for (const Line& line : lines_) {
+      std::vector<double> values = line.series.means();
+      for (double& value : values) value = std::round(value * 1000) / 1000;
+      lines.push_back({{"name", line.name}, {"unit", line.unit}, {"values", values}});
+    }
+    return {{"gpu", gpu_},
+            {"rounds", rounds_},
+            {"wrong_checks", wrong_checks_},
+            {"elapsed_s", now_.count()},
+            {"series", {{"interval_s", lines_.front().series.interval().count()}, {"lines", lines}}}};
+  }
+
+ private:
+  struct Line {
+    std::string name;
+    std::string unit;
+    TimeSeries series;
+  };
+
+  int gpu_;
+  Seconds first_interval_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  Seconds now_{0};
+  std::vector<Line> lines_;
+  std::size_t rounds_ = 0;
+  std::size_t wrong_checks_ = 0;
+  std::string first_wrong_;
+};
+
+// Every product is checked, since a rare wrong one would be overwritten by the next.
+double run_products(CheckedGemm& product, gpu::Timer& timer, Record& record) {
+  Seconds busy{0};
+  for (int done = 0; done < products_in_round; ++done) {
+    busy += timer.time_ungated([&] { product.enqueue(); });
+    try {
+      product.check();
+    } catch (const WrongData& wrong) {
+      record.note_wrong(wrong.what());
+    }
+  }
+  return product.flops() * products_in_round / busy.count() / 1e12;
+}
+
+}  // namespace
+
+Measurement measure(TaskContext& context) {
+  const Gpu& gpu = context.gpus.front();
+  const gpu::Stream stream{gpu::open(gpu)};
+  CheckedGemm product{stream, Precision::bf16, gemm_side(context.options), 1};
+  gpu::Timer timer{stream};
+  CopyLoad copies{context, stream.device()};
+  std::optional<CollectiveLoad> collectives;
+  if (context.member.count > 1) collectives.emplace(context, stream.device());
+  MemoryLoad memory{context.options, stream.device()};
+  gpu::Sampler sampler{gpu};
+  context.start_together();
+
+  Record record{gpu, context.test.duration};
+  double sum_of_rates = 0;
+  double rounds = 0;
+  const auto so_far = [&] {
+    Json details = record.details();
+    Telemetry telemetry = sampler.so_far();
+    if (context.options.ranks_per_gpu > 1) telemetry.other_processes.reset();
+    details.update({{"memory_tested_bytes", memory.covered()},
+                    {"telemetry", encode(telemetry)},
+                    {"state", encode(gpu::Sensors{gpu}.state(1))}});
+    return Measurement{.value = sum_of_rates / rounds, .details = details};
+  };
+  const Seconds between_checkpoints = std::min(context.test.duration / 20, context.options.deadline / 4);
+  Seconds last_checkpoint{0};
+  for (bool time_is_up = false; !time_is_up;) {
+    record.start_round();
+    const bool was_right = record.wrong().empty();
+    if (collectives) collectives->begin();
+    copies.begin();
+    memory.begin();
+    const double tflops = run_products(product, timer, record);
+    sum_of_rates += tflops;
+    ++rounds;
+    record.plot("gemm", "TFLOP/s", tflops);
+    record.add("copy to GPU", copies.end());
+    record.add("memory test", memory.end());
+    if (collectives) record.add("all-reduce", collectives->end());
+    const gpu::Sensors::Reading reading = sampler.latest();
+    record.plot("SM clock", "MHz", reading.sm_mhz);
+    record.plot("temperature", "°C", reading.celsius);
+    record.plot("power", "W", reading.watts);
+
+    time_is_up = record.now() >= context.test.duration;
+    if (collectives) time_is_up = collectives->anyone(time_is_up);
+    if (time_is_up || was_right != record.wrong().empty() ||
+        record.now() - last_checkpoint >= between_checkpoints) {
+      context.checkpoint(so_far(), record.wrong());
+      last_checkpoint = record.now();
+    }
+  }
+  if (!record.wrong().empty()) throw WrongData{record.wrong()};
+  return so_far();
+}
+
+}  // namespace shakedown::suites::soak

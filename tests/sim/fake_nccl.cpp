@@ -1,0 +1,254 @@
+// The NCCL calls that Shakedown makes, for sums of floats. Members really wait for each other and exchange
+// data.
+
+#include <nccl.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+#include <utility>
+
+#include "core/collectives.hpp"
+#include "tests/sim/collective_exchange.hpp"
+#include "tests/sim/runtime.hpp"
+
+struct ncclComm {
+  shakedown::sim::Exchange exchange;
+  int rank;
+  int ranks;
+  int ordinal;
+  double bus_gb_per_s = 0;
+  bool has_nvls = false;
+  // Outputs by the call and its input's version, so that only new data travels.
+  std::map<std::vector<std::uint64_t>, std::vector<float>> outputs;
+};
+
+namespace shakedown::sim {
+namespace {
+
+struct Message {
+  int peer;
+  float* values;
+  std::size_t count;
+};
+
+struct Group {
+  int depth = 0;
+  ncclComm_t communicator = nullptr;
+  cudaStream_t stream = nullptr;
+  std::vector<Message> sends;
+  std::vector<Message> receives;
+} group;
+
+Exchange::Sender describe(const Device& device) {
+  const Part nic = nic_at(device.index);
+  const bool has_port = !nic.has("port_down") && !nic.has("missing");
+  // Without its own NIC, NCCL borrows a neighbour's.
+  const double network = std::min(nic.nic_gb_per_s(), device.part.pcie_gb_per_s()) * (has_port ? 0.96 : 0.4);
+  return {this_host(), device.index, device.part.nvlink_gb_per_s(), network};
+}
+
+// A ring runs at the pace of its slowest link, and crosses between hosts on as many NICs as it has GPUs
+// there.
+void find_pace(ncclComm& communicator, const std::vector<Exchange::Sender>& senders) {
+  std::map<int, double> gpus_on;
+  double nvlink = 1e9;
+  double network = 1e9;
+  for (const Exchange::Sender& sender : senders) {
+    ++gpus_on[sender.host];
+    nvlink = std::min(nvlink, 0.93 * sender.nvlink_gb_per_s);
+    network = std::min(network, sender.network_gb_per_s);
+  }
+  double fewest = 1e9;
+  for (const auto& [host, gpus] : gpus_on) fewest = std::min(fewest, gpus);
+  communicator.has_nvls = gpus_on.size() == 1 && senders.size() > 4;
+  communicator.bus_gb_per_s = gpus_on.size() == 1 ? nvlink
+                              : fewest == 1       ? network
+                                                  : std::min(nvlink, network * fewest);
+}
+
+ncclResult_t operate(ncclComm_t communicator, cudaStream_t handle, Collective collective,
+                     const std::vector<Exchange::Parcel>& inputs, const std::vector<Message>& outputs,
+                     Bytes size, const std::function<std::vector<float>()>& combine) {
+  Runtime& state = runtime();
+  CUstream_st& stream = state.resolve(handle);
+  if (stream.ordinal != communicator->ordinal) return ncclInvalidUsage;
+  if (touch(stream.ordinal, "collectives") != cudaSuccess) return ncclUnhandledCudaError;
+  std::vector<std::uint64_t> key{static_cast<std::uint64_t>(collective), size};
+  for (const Exchange::Parcel& input : inputs) {
+    const Allocation* allocation = state.find(input.values.data(), input.values.size_bytes());
+    if (allocation == nullptr) return ncclInvalidArgument;
+    key.push_back(allocation->version);
+  }
+  if (!communicator->outputs.contains(key)) {
+    // A single element is a vote or a barrier; only the few latest of the larger outputs come back.
+    if (communicator->outputs.size() > 8)
+      std::erase_if(communicator->outputs, [&](const auto& old) { return (old.first[1] > 4) == (size > 4); });
+    communicator->exchange.swap(describe(state.device(stream.ordinal)), inputs);
+    communicator->outputs[key] = combine();
+  }
+  const float* next = communicator->outputs[key].data();
+  for (const Message& output : outputs) {
+    Allocation* allocation = state.find(output.values, output.count * sizeof(float));
+    if (allocation == nullptr) return ncclInvalidArgument;
+    allocation->version = state.next_version++;
+    std::copy_n(next, output.count, output.values);
+    next += output.count;
+  }
+  if (!outputs.empty() && size > 4 && corrupts(stream.ordinal, "collectives")) {
+    reinterpret_cast<unsigned char*>(outputs.front().values + outputs.front().count / 2)[3] ^= 0x40U;
+  }
+  const double boost = collective == Collective::all_reduce && communicator->has_nvls ? 1.29 : 1;
+  spend(stream, static_cast<double>(size) * std::max(bus_factor(collective, communicator->ranks), 0.1) /
+                    (communicator->bus_gb_per_s * boost * 1e9));
+  return ncclSuccess;
+}
+
+std::vector<float> sum_over_ranks(const ncclComm& communicator, std::size_t first, std::size_t count) {
+  std::vector<float> sum(count);
+  for (int rank = 0; rank < communicator.ranks; ++rank) {
+    const std::vector<float> values = communicator.exchange.read(rank, first, count);
+    std::transform(sum.begin(), sum.end(), values.begin(), sum.begin(), std::plus{});
+  }
+  return sum;
+}
+
+std::vector<float> concatenate(const ncclComm& communicator, const std::vector<Message>& from) {
+  std::vector<float> all;
+  for (const Message& message : from) {
+    const std::vector<float> values = communicator.exchange.read(message.peer, 0, message.count);
+    all.insert(all.end(), values.begin(), values.end());
+  }
+  return all;
+}
+
+std::vector<Exchange::Parcel> to_everyone(const void* input, std::size_t count) {
+  return {{Exchange::everyone, {static_cast<const float*>(input), count}}};
+}
+
+ncclResult_t post(std::vector<Message>& list, Message message, ncclDataType_t type, ncclComm_t communicator,
+                  cudaStream_t stream) {
+  if (type != ncclFloat || message.peer < 0 || message.peer >= communicator->ranks)
+    return ncclInvalidArgument;
+  // Outside a group, a send and its receive would wait for each other.
+  if (group.depth == 0) return ncclInvalidUsage;
+  group.communicator = communicator;
+  group.stream = stream;
+  list.push_back(message);
+  return ncclSuccess;
+}
+
+}  // namespace
+
+extern "C" {
+
+ncclResult_t ncclGetVersion(int* version) { return *version = NCCL_VERSION_CODE, ncclSuccess; }
+const char* ncclGetErrorString(ncclResult_t status) {
+  return status == ncclUnhandledCudaError ? "unhandled cuda error" : "invalid usage";
+}
+const char* ncclGetLastError(ncclComm_t /*communicator*/) { return "simulated"; }
+ncclResult_t ncclCommGetAsyncError(ncclComm_t /*communicator*/, ncclResult_t* status) {
+  return *status = ncclSuccess;
+}
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
+  const std::string folder = Exchange::make_folder();
+  *id = {};
+  return !folder.empty() && folder.copy(id->internal, sizeof id->internal - 1) == folder.size()
+             ? ncclSuccess
+             : ncclSystemError;
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t* result, int ranks, ncclUniqueId id, int rank) {
+  if (rank < 0 || rank >= ranks) return ncclInvalidArgument;
+  ncclComm communicator{Exchange{id.internal, rank, ranks}, rank, ranks, runtime().current};
+  const auto senders = communicator.exchange.swap(describe(runtime().device(runtime().current)), {});
+  std::set<std::pair<int, int>> gpus;
+  for (const Exchange::Sender& sender : senders) gpus.emplace(sender.host, sender.gpu);
+  if (gpus.size() < senders.size() && std::getenv("NCCL_HOSTID") == nullptr) return ncclInvalidUsage;
+  find_pace(communicator, senders);
+  *result = new ncclComm{std::move(communicator)};
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommAbort(ncclComm_t communicator) {
+  delete communicator;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclAllReduce(const void* input, void* output, std::size_t count, ncclDataType_t type,
+                           ncclRedOp_t operation, ncclComm_t communicator, cudaStream_t stream) {
+  if (type != ncclFloat || operation != ncclSum) return ncclInvalidArgument;
+  return operate(communicator, stream, Collective::all_reduce, to_everyone(input, count),
+                 {{0, static_cast<float*>(output), count}}, count * 4,
+                 [&] { return sum_over_ranks(*communicator, 0, count); });
+}
+
+ncclResult_t ncclReduce(const void* input, void* output, std::size_t count, ncclDataType_t type,
+                        ncclRedOp_t operation, int root, ncclComm_t communicator, cudaStream_t stream) {
+  if (type != ncclFloat || operation != ncclSum) return ncclInvalidArgument;
+  const std::vector<Message> outputs(communicator->rank == root ? 1 : 0,
+                                     {0, static_cast<float*>(output), count});
+  return operate(communicator, stream, Collective::reduce, to_everyone(input, count), outputs, count * 4,
+                 [&] { return sum_over_ranks(*communicator, 0, outputs.size() * count); });
+}
+
+ncclResult_t ncclReduceScatter(const void* input, void* output, std::size_t count, ncclDataType_t type,
+                               ncclRedOp_t operation, ncclComm_t communicator, cudaStream_t stream) {
+  if (type != ncclFloat || operation != ncclSum) return ncclInvalidArgument;
+  const std::size_t total = count * static_cast<std::size_t>(communicator->ranks);
+  return operate(communicator, stream, Collective::reduce_scatter, to_everyone(input, total),
+                 {{0, static_cast<float*>(output), count}}, total * 4, [&] {
+                   return sum_over_ranks(*communicator, count * static_cast<std::size_t>(communicator->rank),
+                                         count);
+                 });
+}
+
+ncclResult_t ncclAllGather(const void* input, void* output, std::size_t count, ncclDataType_t type,
+                           ncclComm_t communicator, cudaStream_t stream) {
+  if (type != ncclFloat) return ncclInvalidArgument;
+  std::vector<Message> outputs;
+  while (outputs.size() < static_cast<std::size_t>(communicator->ranks)) {
+    outputs.push_back(
+        {static_cast<int>(outputs.size()), static_cast<float*>(output) + outputs.size() * count, count});
+  }
+  return operate(communicator, stream, Collective::all_gather, to_everyone(input, count), outputs,
+                 outputs.size() * count * 4, [&] { return concatenate(*communicator, outputs); });
+}
+
+ncclResult_t ncclBroadcast(const void* input, void* output, std::size_t count, ncclDataType_t type, int root,
+                           ncclComm_t communicator, cudaStream_t stream) {
+  if (type != ncclFloat) return ncclInvalidArgument;
+  const std::vector<Message> outputs{{root, static_cast<float*>(output), count}};
+  return operate(communicator, stream, Collective::broadcast, to_everyone(input, count), outputs, count * 4,
+                 [&] { return concatenate(*communicator, outputs); });
+}
+
+ncclResult_t ncclSend(const void* input, std::size_t count, ncclDataType_t type, int peer,
+                      ncclComm_t communicator, cudaStream_t stream) {
+  return post(group.sends, {peer, static_cast<float*>(const_cast<void*>(input)), count}, type, communicator,
+              stream);
+}
+
+ncclResult_t ncclRecv(void* output, std::size_t count, ncclDataType_t type, int peer, ncclComm_t communicator,
+                      cudaStream_t stream) {
+  return post(group.receives, {peer, static_cast<float*>(output), count}, type, communicator, stream);
+}
+
+ncclResult_t ncclGroupStart() { return ++group.depth, ncclSuccess; }
+
+ncclResult_t ncclGroupEnd() {
+  if (group.depth == 0) return ncclInvalidUsage;
+  if (--group.depth > 0 || group.communicator == nullptr) return ncclSuccess;
+  const Group ended = std::exchange(group, {});
+  std::vector<Exchange::Parcel> parcels;
+  Bytes size = 0;
+  for (const Message& send : ended.sends)
+    size += parcels.emplace_back(Exchange::Parcel{send.peer, {send.values, send.count}}).values.size_bytes();
+  return operate(ended.communicator, ended.stream,
+                 parcels.size() > 1 ? Collective::alltoall : Collective::sendrecv, parcels, ended.receives,
+                 size, [&] { return concatenate(*ended.communicator, ended.receives); });
+}
+
+}  // extern "C"
+}  // namespace shakedown::sim

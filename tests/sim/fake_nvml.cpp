@@ -1,0 +1,149 @@
+// The NVML calls that Shakedown makes, with NVML's numbering: every GPU in PCI order, whatever CUDA hides.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "gpu/nvml_abi.hpp"
+#include "tests/sim/machine.hpp"
+
+namespace shakedown::sim {
+namespace {
+
+using namespace gpu::nvml;
+
+constexpr Status uninitialized = 1;
+constexpr Status not_found = 6;
+constexpr Status driver_not_loaded = 9;
+constexpr unsigned top_sm_mhz = 1980;
+
+bool started = false;
+std::array<char, 64> handles;
+
+int index_of(Handle handle) { return static_cast<int>(reinterpret_cast<char*>(handle) - handles.data()); }
+Part part_of(Handle handle) { return gpu_at(index_of(handle)); }
+
+template <typename Target, typename Value>
+Status give(Target* target, Value value) {
+  *target = static_cast<Target>(value);
+  return success;
+}
+
+Status give_text(char* target, unsigned room, const std::string& text) {
+  if (text.size() >= room) return insufficient_size;
+  std::memcpy(target, text.c_str(), text.size() + 1);
+  return success;
+}
+
+// Errors are planted as happening under load, so a probe does not see them yet.
+unsigned grown(Handle handle, std::string_view fault, unsigned by) {
+  return is_loaded() && part_of(handle).has(fault) ? by : 0;
+}
+
+}  // namespace
+
+extern "C" {
+
+Status nvmlInit_v2() {
+  started = !gpu_at(0).has("no_nvml");
+  return started ? success : driver_not_loaded;
+}
+
+Status nvmlSystemGetDriverVersion(char* text, unsigned room) {
+  return give_text(text, room, "580.0.simulated");
+}
+
+Status nvmlDeviceGetHandleByPciBusId_v2(const char* address, Handle* handle) {
+  if (!started) return uninitialized;
+  const auto& gpus = machine().unseen_gpus;
+  const auto gpu = std::find_if(gpus.begin(), gpus.end(),
+                                [&](const UnseenGpu& one) { return one.pci == normal_pci_address(address); });
+  return gpu == gpus.end() ? not_found
+                           : give(handle, reinterpret_cast<Handle>(handles.data() + (gpu - gpus.begin())));
+}
+
+Status nvmlDeviceGetSerial(Handle gpu, char* text, unsigned room) {
+  return give_text(text, room, fmt::format("SIM{:04}{:02}", this_host() + 1, index_of(gpu)));
+}
+Status nvmlDeviceGetVbiosVersion(Handle gpu, char* text, unsigned room) {
+  return give_text(text, room, part_of(gpu).has("old_vbios") ? "96.00.01" : "96.00.02");
+}
+
+Status nvmlDeviceGetCurrPcieLinkGeneration(Handle gpu, unsigned* value) {
+  return give(value, is_loaded() ? part_of(gpu).link().generation : 1);
+}
+Status nvmlDeviceGetCurrPcieLinkWidth(Handle gpu, unsigned* value) {
+  return give(value, part_of(gpu).link().width);
+}
+Status nvmlDeviceGetMaxPcieLinkGeneration(Handle /*gpu*/, unsigned* value) {
+  return give(value, scenario().platform.pcie_generation);
+}
+Status nvmlDeviceGetMaxPcieLinkWidth(Handle /*gpu*/, unsigned* value) { return give(value, 16); }
+Status nvmlDeviceGetPcieReplayCounter(Handle gpu, unsigned* value) {
+  return give(value, 3 + grown(gpu, "replays", 500));
+}
+
+Status nvmlDeviceGetClockInfo(Handle gpu, int clock, unsigned* value) {
+  return give(value, clock == memory_clock ? 2619
+                     : is_loaded()         ? top_sm_mhz * part_of(gpu).value("throttle", 1)
+                                           : 345);
+}
+Status nvmlDeviceGetMaxClockInfo(Handle /*gpu*/, int /*clock*/, unsigned* value) {
+  return give(value, top_sm_mhz);
+}
+Status nvmlDeviceGetTemperature(Handle gpu, int /*sensor*/, unsigned* value) {
+  return give(value, 58 + grown(gpu, "throttle", 32));
+}
+Status nvmlDeviceGetPowerUsage(Handle /*gpu*/, unsigned* value) {
+  return give(value, is_loaded() ? 690'000 : 70'000);
+}
+Status nvmlDeviceGetEnforcedPowerLimit(Handle /*gpu*/, unsigned* value) { return give(value, 700'000); }
+Status nvmlDeviceGetPowerManagementDefaultLimit(Handle /*gpu*/, unsigned* value) {
+  return give(value, 700'000);
+}
+
+// A healthy GPU at full load is at its power cap.
+Status nvmlDeviceGetCurrentClocksEventReasons(Handle gpu, unsigned long long* value) {
+  return give(value,
+              (is_loaded() ? power_cap : 0) | grown(gpu, "throttle", hardware_slowdown | hardware_thermal));
+}
+
+Status nvmlDeviceGetEccMode(Handle /*gpu*/, int* now, int* pending) { return give(now, 1), give(pending, 1); }
+Status nvmlDeviceGetTotalEccErrors(Handle gpu, int kind, int /*since*/, unsigned long long* value) {
+  return give(value, kind == uncorrected_errors ? grown(gpu, "ecc_errors", 2) : 7);
+}
+Status nvmlDeviceGetRemappedRows(Handle /*gpu*/, unsigned* corrected, unsigned* uncorrected,
+                                 unsigned* pending, unsigned* failed) {
+  return give(corrected, 0), give(uncorrected, 0), give(pending, 0), give(failed, 0);
+}
+
+Status nvmlDeviceGetComputeRunningProcesses_v3(Handle gpu, unsigned* count, void* /*processes*/) {
+  const unsigned running = (is_loaded() ? 1U : 0U) + (part_of(gpu).has("other_process") ? 1U : 0U);
+  return std::exchange(*count, running) < running ? insufficient_size : success;
+}
+
+Status nvmlDeviceGetNvLinkState(Handle gpu, unsigned link, int* active) {
+  if (link >= most_nvlinks) return invalid_argument;
+  return static_cast<int>(link) < part_of(gpu).nvlinks_fitted()
+             ? give(active, static_cast<int>(link) < part_of(gpu).nvlinks_up())
+             : not_supported;
+}
+Status nvmlDeviceGetNvLinkRemoteDeviceType(Handle /*gpu*/, unsigned /*link*/, int* type) {
+  return give(type, remote_is_switch);
+}
+
+Status nvmlDeviceGetFieldValues(Handle gpu, int count, Field* fields) {
+  for (Field* field = fields; field != fields + count; ++field) {
+    const bool is_known = field->id >= field_nvlink_replays && field->id <= field_nvlink_crc_errors;
+    field->status = is_known ? success : not_supported;
+    field->value =
+        field->id == field_nvlink_crc_errors && field->scope == 0 ? grown(gpu, "nvlink_errors", 5000) : 0;
+  }
+  return success;
+}
+
+}  // extern "C"
+}  // namespace shakedown::sim
