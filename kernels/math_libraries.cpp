@@ -2,60 +2,20 @@
 
 #include <cublasLt.h>
 #include <cufft.h>
-#include <cusolverDn.h>
 #include <fmt/core.h>
 
 #include <cstdlib>
 #include <memory>
 #include <string>
-#include <type_traits>
-#include <vector>
 
 #include "core/error.hpp"
-#include "core/shared_library.hpp"
+#include "kernels/cuda_library.hpp"
 
 namespace shakedown::kernels {
 namespace {
 
-SharedLibrary load(const char* name, int major) {
-  // Each would swap the arithmetic being tested for another, and a coarser one would look like wrong data.
-  for (const char* variable :
-       {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION"})
-    unsetenv(variable);
-  const std::string file = fmt::format("lib{}.so.{}", name, major);
-  return {{file, SHAKEDOWN_CUDA_LIBRARY_DIR "/" + file, "/usr/local/cuda/lib64/" + file},
-          fmt::format("install the libraries of CUDA {}, or add their directory to LD_LIBRARY_PATH",
-                      CUDART_VERSION / 1000)};
-}
-
-void check_status(const char* library, int status, bool out_of_memory, const char* action) {
-  if (status == 0) return;
-  const std::string cause = fmt::format("{} cannot {}: status {}", library, action, status);
-  if (out_of_memory) throw NotRun{cause + ", out of memory", "stop other jobs on this GPU, or lower --size"};
-  throw Error{cause, "look for Xid lines in this node's kernel log"};
-}
-
-void check(cublasStatus_t status, const char* action) {
-  check_status("cuBLASLt", status, status == CUBLAS_STATUS_ALLOC_FAILED, action);
-}
-void check(cufftResult status, const char* action) {
-  check_status("cuFFT", status, status == CUFFT_ALLOC_FAILED, action);
-}
-void check(cusolverStatus_t status, const char* action) {
-  check_status("cuSOLVER", status, status == CUSOLVER_STATUS_ALLOC_FAILED, action);
-}
-
-// Calls create(&handle, arguments...), and destroy(handle) when the last copy goes.
-template <typename Handle, typename Create, typename Destroy, typename... Arguments>
-std::shared_ptr<std::remove_pointer_t<Handle>> make_handle(Create create, Destroy destroy,
-                                                           Arguments... arguments) {
-  Handle handle = nullptr;
-  check(create(&handle, arguments...), "start");
-  return {handle, destroy};
-}
-
 struct CublasLt {
-  SharedLibrary library = load("cublasLt", CUBLAS_VER_MAJOR);
+  SharedLibrary library = load_cuda_library("cublasLt", CUBLAS_VER_MAJOR);
   decltype(&cublasLtCreate) create = library.require("cublasLtCreate");
   decltype(&cublasLtDestroy) destroy = library.require("cublasLtDestroy");
   decltype(&cublasLtMatmulDescCreate) create_operation = library.require("cublasLtMatmulDescCreate");
@@ -73,7 +33,7 @@ struct CublasLt {
 };
 
 struct Cufft {
-  SharedLibrary library = load("cufft", CUFFT_VER_MAJOR);
+  SharedLibrary library = load_cuda_library("cufft", CUFFT_VER_MAJOR);
   decltype(&cufftCreate) create = library.require("cufftCreate");
   decltype(&cufftDestroy) destroy = library.require("cufftDestroy");
   decltype(&cufftSetAutoAllocation) set_auto_allocation = library.require("cufftSetAutoAllocation");
@@ -81,17 +41,6 @@ struct Cufft {
   decltype(&cufftSetWorkArea) set_workspace = library.require("cufftSetWorkArea");
   decltype(&cufftSetStream) set_stream = library.require("cufftSetStream");
   decltype(&cufftExecZ2Z) transform = library.require("cufftExecZ2Z");
-};
-
-struct Cusolver {
-  SharedLibrary library = load("cusolver", CUSOLVER_VER_MAJOR);
-  decltype(&cusolverDnCreate) create = library.require("cusolverDnCreate");
-  decltype(&cusolverDnDestroy) destroy = library.require("cusolverDnDestroy");
-  decltype(&cusolverDnCreateParams) create_params = library.require("cusolverDnCreateParams");
-  decltype(&cusolverDnDestroyParams) destroy_params = library.require("cusolverDnDestroyParams");
-  decltype(&cusolverDnSetStream) set_stream = library.require("cusolverDnSetStream");
-  decltype(&cusolverDnXgesvdp_bufferSize) svd_workspace = library.require("cusolverDnXgesvdp_bufferSize");
-  decltype(&cusolverDnXgesvdp) svd = library.require("cusolverDnXgesvdp");
 };
 
 cudaDataType_t storage_type(Precision precision) {
@@ -105,6 +54,24 @@ cublasComputeType_t compute_type(Precision precision) {
 }
 
 }  // namespace
+
+SharedLibrary load_cuda_library(const char* name, int major) {
+  // Each would swap the arithmetic being tested for another, and a coarser one would look like wrong data.
+  for (const char* variable :
+       {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION"})
+    unsetenv(variable);
+  const std::string file = fmt::format("lib{}.so.{}", name, major);
+  return {{file, SHAKEDOWN_CUDA_LIBRARY_DIR "/" + file, "/usr/local/cuda/lib64/" + file},
+          fmt::format("install the libraries of CUDA {}, or add their directory to LD_LIBRARY_PATH",
+                      CUDART_VERSION / 1000)};
+}
+
+void check_status(const char* library, int status, bool out_of_memory, const char* action) {
+  if (status == 0) return;
+  const std::string cause = fmt::format("{} cannot {}: status {}", library, action, status);
+  if (out_of_memory) throw NotRun{cause + ", out of memory", "stop other jobs on this GPU, or lower --size"};
+  throw Error{cause, "look for Xid lines in this node's kernel log"};
+}
 
 LibraryCall plan_product(const Product& product, const AllocateWorkspace& allocate, cudaStream_t stream) {
   static const CublasLt lt;
@@ -178,39 +145,6 @@ LibraryCall plan_row_fft(const double* in, double* out, std::size_t rows, std::s
   auto* source = reinterpret_cast<cufftDoubleComplex*>(const_cast<double*>(in));
   auto* target = reinterpret_cast<cufftDoubleComplex*>(out);
   return [=] { check(fft.transform(*owner, source, target, CUFFT_FORWARD), "transform"); };
-}
-
-// The polar decomposition is mostly matrix products, so it is several times faster than gesvd's QR iteration.
-LibraryCall plan_svd(const Decomposition& svd, const AllocateWorkspace& allocate, cudaStream_t stream) {
-  static const Cusolver solver;
-  const auto handle = make_handle<cusolverDnHandle_t>(solver.create, solver.destroy);
-  const auto params = make_handle<cusolverDnParams_t>(solver.create_params, solver.destroy_params);
-  check(solver.set_stream(handle.get(), stream), "take a stream");
-
-  const std::size_t input_bytes = svd.rows * svd.columns * sizeof(double);
-  void* scratch = allocate(input_bytes);  // The solver overwrites its input.
-  const auto call = [=](auto function, auto... rest) {
-    const auto m = static_cast<std::int64_t>(svd.rows);
-    const auto n = static_cast<std::int64_t>(svd.columns);
-    const int economy_size = 0;
-    return function(handle.get(), params.get(), CUSOLVER_EIG_MODE_VECTOR, economy_size, m, n, CUDA_R_64F,
-                    scratch, m, CUDA_R_64F, svd.s, CUDA_R_64F, svd.u, m, CUDA_R_64F, svd.v, n, CUDA_R_64F,
-                    rest...);
-  };
-  std::size_t gpu_bytes = 0;
-  std::size_t host_bytes = 0;
-  check(call(solver.svd_workspace, &gpu_bytes, &host_bytes), "size its workspace");
-  void* on_gpu = allocate(gpu_bytes);
-  const auto on_host = std::make_shared<std::vector<std::byte>>(host_bytes);
-  // Never read: the caller checks the factors themselves.
-  auto* info = static_cast<int*>(allocate(sizeof(int)));
-
-  return [=] {
-    check_status("CUDA", cudaMemcpyAsync(scratch, svd.a, input_bytes, cudaMemcpyDeviceToDevice, stream),
-                 false, "copy a matrix");
-    double perturbation = 0;
-    check(call(solver.svd, on_gpu, gpu_bytes, on_host->data(), host_bytes, info, &perturbation), "decompose");
-  };
 }
 
 }  // namespace shakedown::kernels

@@ -7,7 +7,7 @@
 
 #include "kernels/gemm_check.hpp"
 
-// Calls into cuBLASLt, cuFFT and cuSOLVER, each loaded at first use. The stream's GPU must be selected both
+// Calls into cuBLAS, cuFFT and cuSOLVER, each loaded at first use. The stream's GPU must be selected both
 // to plan and to call. They throw NotRun if a library is missing or short of memory, and else Error.
 namespace shakedown::kernels {
 

@@ -32,13 +32,13 @@ def run_shakedown(build: Path, suite: str, pattern: str, out: Path) -> list[Resu
     return [result for result in results if result["status"] == "measured" and result["name"].endswith("_on_gpu0")]
 
 
-def median_of(once: Callable[[], float], most: int, warm_ups: int) -> float:
+def median_of(once: Callable[[], float], least: int, most: int, warm_ups: int) -> float:
     """Samples for a second, as Shakedown does."""
     end = time.perf_counter() + 1
     for _ in range(warm_ups):
         once()
     samples: list[float] = []
-    while len(samples) < 3 or (len(samples) < most and time.perf_counter() < end):
+    while len(samples) < least or (len(samples) < most and time.perf_counter() < end):
         samples.append(once())
     return statistics.median(samples)
 
@@ -69,7 +69,7 @@ def cupy_us(operation: str, rows: int, columns: int) -> float | None:
         return (time.perf_counter() - start) * 1e6
 
     once()
-    return median_of(once, most=30, warm_ups=1)
+    return median_of(once, least=15, most=30, warm_ups=1)
 
 
 def torch_tflop_per_s(precision: str, n: int) -> float:
@@ -103,7 +103,7 @@ def torch_tflop_per_s(precision: str, n: int) -> float:
         end.synchronize()
         return float(start.elapsed_time(end)) / 1e3
 
-    return 2 * n**3 / 1e12 / median_of(once, most=2000, warm_ups=2)
+    return 2 * n**3 / 1e12 / median_of(once, least=5, most=2000, warm_ups=2)
 
 
 def compare_arrays(results: list[Result]) -> None:

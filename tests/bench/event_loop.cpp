@@ -65,6 +65,13 @@ int main() {
   cudaStream_t other = nullptr;
   cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
   cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking);
+  // Both streams have had work, as in a real program.
+  void* memory = nullptr;
+  cudaMalloc(&memory, 8);
+  for (cudaStream_t one : {stream, other}) {
+    cudaMemsetAsync(memory, 0, 8, one);
+    cudaStreamSynchronize(one);
+  }
   if (cudaPeekAtLastError() == cudaSuccess) {
     for (const bool timing : {true, false}) run(timing, stream, other);
   }

@@ -75,7 +75,9 @@ TEST_F(Compute, TransformsOddAndTinyArrays) {
   expect_right(Operation::fft, {{1, 1}, {3, 2}, {5, 97}, {7, 250}});
 }
 TEST_F(Compute, SquaresOddAndTinyArrays) { expect_right(Operation::product, {{1, 1}, {3, 3}, {131, 131}}); }
-TEST_F(Compute, DecomposesOddAndTinyArrays) { expect_right(Operation::svd, {{1, 1}, {3, 3}, {67, 13}}); }
+TEST_F(Compute, DecomposesOddAndTinyArrays) {
+  expect_right(Operation::svd, {{1, 1}, {3, 3}, {2, 1}, {25, 13}, {26, 13}, {67, 13}, {701, 130}});
+}
 
 TEST_F(Compute, StandardDeviationSurvivesALargeMean) {
   std::vector<double> values(300'003);
@@ -157,6 +159,32 @@ TEST_F(Compute, RightProductsOfOddAndTinySidesPass) {
       EXPECT_NO_THROW(gemm.check());
     });
   }
+}
+
+TEST_F(Compute, ThePlainProductAgreesWithOneWorkedOutOnTheHost) {
+  constexpr std::size_t n = 131;
+  const auto expect_one_wrong = [&]<typename T>(Precision precision, T planted) {
+    std::vector<T> a(n * n);
+    std::vector<T> c(n * n);
+    for (std::size_t index = 0; index < n * n; ++index) a[index] = kernels::random_int8(0, index);
+    for (std::size_t index = 0; index < n * n; ++index) {
+      for (std::size_t k = 0; k < n; ++k) c[index] += a[index / n * n + k] * a[k * n + index % n];
+    }
+    c[n * n - 2] += planted;
+    const gpu::Memory factor = gpu::upload<T>(stream(), a);
+    const gpu::Memory product = gpu::upload<T>(stream(), c);
+    const gpu::Memory tally{device, sizeof(kernels::WrongElements)};
+    gpu::fill(stream(), tally.data(), 0, tally.size());
+    ASSERT_EQ(
+        kernels::compare_with_plain_product({precision, n, factor.data(), factor.data(), product.data()},
+                                            {0.5, 0}, tally.data<kernels::WrongElements>(), stream().use()),
+        cudaSuccess);
+    const auto wrong = gpu::download(stream(), tally.data<kernels::WrongElements>(), 1).front();
+    EXPECT_EQ(wrong.count, 1);
+    EXPECT_EQ(wrong.last, n * n - 2);
+  };
+  expect_one_wrong(Precision::fp64, 1.0);
+  expect_one_wrong(Precision::fp32, std::numeric_limits<float>::quiet_NaN());
 }
 
 TEST_F(Compute, AProductThatWasNotWrittenIsCaught) {

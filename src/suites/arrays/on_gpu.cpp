@@ -108,8 +108,10 @@ GpuTiming time_on_gpu(const Problem& problem, TaskContext& context) {
   bench.stream.wait();
   context.start_together();
 
-  const Sampling sampling{.most = 30,
-                          .time_cap = Seconds{context.options.profile == Profile::full ? 1 : 0.1}};
+  // A GPU at its power limit takes a second or two to settle its clock, which three long calls would not
+  // show.
+  const bool full = context.options.profile == Profile::full;
+  const Sampling sampling{.most = 30, .time_cap = Seconds{full ? 1 : 0.1}, .least_at_cap = full ? 15U : 3U};
   GpuTiming timing{.copy_gb_per_s = bench.copy_gb_per_s};
   // The gate keeps launch cost out, which matters only for short operations; an SVD could not pass it.
   if (problem.operation == Operation::svd || problem.flops() > 1e12) {

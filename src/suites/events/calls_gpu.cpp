@@ -28,7 +28,13 @@ class Batch {
         other_stream_{device},
         counter_{device, sizeof(std::uint64_t)},
         flags_{timing ? 0U + cudaEventDefault : 0U + cudaEventDisableTiming},
-        events_(size) {}
+        events_(size) {
+    // The driver treats a stream that has never had work differently from those of a real program.
+    for (const gpu::Stream* stream : {&stream_, &other_stream_}) {
+      gpu::fill(*stream, counter_.data(), 0, counter_.size());
+      stream->wait();
+    }
+  }
   Batch(const Batch&) = delete;
   Batch& operator=(const Batch&) = delete;
   ~Batch() {
@@ -95,12 +101,10 @@ class Batch {
     cudaStream_t other = other_stream_.use();
     each(Call::record, "record an event", [=](cudaEvent_t event) { return cudaEventRecord(event, stream); });
     stream_.wait();
-    if (timed_ == Call::stream_wait) {
-      each(Call::stream_wait, "make a stream wait",
-           [=](cudaEvent_t event) { return cudaStreamWaitEvent(other, event, 0); });
-      other_stream_.wait();
-    }
     each(Call::query, "see an event of a finished stream complete", cudaEventQuery);
+    each(Call::stream_wait, "make a stream wait",
+         [=](cudaEvent_t event) { return cudaStreamWaitEvent(other, event, 0); });
+    other_stream_.wait();
   }
 
   Seconds time_launches(Call call) {
