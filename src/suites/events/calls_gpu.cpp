@@ -20,21 +20,31 @@ Seconds thread_cpu_time() {
   return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
 }
 
-// Raw handles, so that the timed loops hold nothing but CUDA's own calls.
-class Batch {
- public:
-  Batch(gpu::Device device, std::size_t size, bool timing)
-      : stream_{device},
-        other_stream_{device},
-        counter_{device, sizeof(std::uint64_t)},
-        flags_{timing ? 0U + cudaEventDefault : 0U + cudaEventDisableTiming},
-        events_(size) {
+// Shared by a worker's tests, so that each finds the driver in the same state.
+struct Streams {
+  explicit Streams(gpu::Device device)
+      : first{device}, second{device}, counter{device, sizeof(std::uint64_t)} {
     // The driver treats a stream that has never had work differently from those of a real program.
-    for (const gpu::Stream* stream : {&stream_, &other_stream_}) {
-      gpu::fill(*stream, counter_.data(), 0, counter_.size());
+    for (const gpu::Stream* stream : {&first, &second}) {
+      gpu::fill(*stream, counter.data(), 0, counter.size());
       stream->wait();
     }
   }
+
+  gpu::Stream first;
+  gpu::Stream second;
+  gpu::Memory counter;
+};
+
+// Raw handles, so that the timed loops hold nothing but CUDA's own calls.
+class Batch {
+ public:
+  Batch(const Streams& streams, std::size_t size, bool timing)
+      : stream_{streams.first},
+        other_stream_{streams.second},
+        counter_{streams.counter},
+        flags_{timing ? 0U + cudaEventDefault : 0U + cudaEventDisableTiming},
+        events_(size) {}
   Batch(const Batch&) = delete;
   Batch& operator=(const Batch&) = delete;
   ~Batch() {
@@ -124,9 +134,9 @@ class Batch {
     return took_;
   }
 
-  gpu::Stream stream_;
-  gpu::Stream other_stream_;
-  gpu::Memory counter_;
+  const gpu::Stream& stream_;
+  const gpu::Stream& other_stream_;
+  const gpu::Memory& counter_;
   kernels::GraphLaunch graph_;
   unsigned flags_;
   std::vector<cudaEvent_t> events_;
@@ -140,7 +150,7 @@ class Batch {
 CallTimes time_calls(Call call, bool timing_events, TaskContext& context) {
   // The simulator's time does not depend on the batch, and its calls are slow.
   const std::size_t size = platform::is_simulated() ? 9 : 1000;
-  Batch batch{gpu::open(context.gpus.front()), size, timing_events};
+  Batch batch{context.cache.get<Streams>(gpu::open(context.gpus.front())), size, timing_events};
   context.start_together();
   const bool full = context.options.profile == Profile::full;
   Samples cpu_times;
