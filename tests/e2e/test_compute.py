@@ -121,10 +121,11 @@ def test_every_test_that_computes_catches_a_corrupting_gpu(faulty):
     assert [r["name"] for r in on_gpu0 if r["status"] == "measured" and "Event" not in r["name"]] == []
 
 
-def test_slow_gpus_show_in_the_values_but_only_gemm_may_fail_on_speed(faulty):
+def test_a_throttled_gpu_fails_on_gemm_and_slow_memory_only_warns_on_arrays(faulty):
     assert value(faulty, "bf16_on_gpu3") == pytest.approx(0.7 * value(faulty, "bf16_on_gpu2"), rel=0.03)
     assert value(faulty, "Sum_64x64_on_gpu5") == pytest.approx(2 * value(faulty, "Sum_64x64_on_gpu2"), rel=0.05)
-    assert {part for _, part, _ in faulty.failures} <= {"gpu0", "gpu3"}
+    assert {part for _, part, _ in faulty.failures} == {"gpu0", "gpu3"}
+    assert ("gpu5", "slow") in {(finding["part"], finding["kind"]) for finding in faulty.findings("warn")}
 
 
 def test_pytest_benchmark_compares_the_export(healthy, host_only, tmp_path):
