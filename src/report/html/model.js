@@ -45,7 +45,7 @@ function spreadOf(numbers) {
 }
 
 const hosts = data.hosts.map(([name, verdict, shape, identities], index) => ({
-  ...data.shapes[shape], index, name: name.replaceAll("\n", "\\n"), verdict, identities, groups: [], findings: [],
+  ...data.shapes[shape], index, name: name.replaceAll("\n", "\\n"), verdict, identities, groups: [], pairs: [], findings: [],
 }));
 
 const resultCount = data.groups.reduce((sum, group) => sum + data.layouts[group[1]].length, 0);
@@ -69,6 +69,7 @@ for (const [members, layout, codes, aside] of data.groups) {
     if (code >= FIRST_OUTCOME_CODE) outcomes.set(first + index, data.outcomes[code - FIRST_OUTCOME_CODE]);
   });
   if (members.length === 1) group.hosts[0].groups.push(group);
+  if (members.length === 2) group.hosts.forEach((host) => host.pairs.push(group));
   groups.push(group);
 }
 

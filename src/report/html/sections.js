@@ -18,10 +18,10 @@ function hostTiles() {
   const show = (search) => {
     const matches = (host) => [host.name, ...host.identities.flat()].some((text) => text.toLowerCase().includes(search));
     const list = search ? hosts.filter(matches) : hosts;
-    const notable = list.filter((host) => toneOfHost(host) !== "pass").slice(0, MOST_NAMED);
+    const notable = list.filter((host) => toneOfHost(host) !== "pass");
     if (!list.length) tiles.replaceChildren(note("No host matches."));
     else if (list.length <= MOST_NAMED) tiles.replaceChildren(named(list));
-    else tiles.replaceChildren(named(notable), html("div.tiles.dense", list.map((host) => tileOf(host, false))));
+    else tiles.replaceChildren(named(notable.length <= MOST_NAMED ? notable : []), html("div.tiles.dense", list.map((host) => tileOf(host, false))));
   };
   show("");
   const WORDS = { fail: "fail", incomplete: "incomplete", warn: "pass with warnings", pass: "pass" };
@@ -74,6 +74,13 @@ function pairSection() {
   return chooser("Test", tests.map((results) => [textOf(results), render(results)]), rank.indexOf(Math.max(...rank))).elements;
 }
 
+function withPartners(host) {
+  const shortfall = (result) => (toneOf(result) ? -10 : 0) + (testOf(result).judged ? -2 : 0) + (gainOf(result) || 0);
+  const results = host.pairs.flatMap(resultsOf).sort((one, other) => shortfall(one) - shortfall(other));
+  return results.length > 0 && fold(["with other hosts", html("small", countOf(results.length, "result"))], true,
+    () => card("The worst first", "", resultTable(results, 8)));
+}
+
 function hostView(host) {
   const gpuRows = host.gpus.map((gpu, at) => () => {
     const [uuid, serial] = host.identities[at] ?? [];
@@ -84,7 +91,7 @@ function hostView(host) {
     host.findings.slice(0, 30).map((finding) => html("div", badge(finding.severity), " ", findingLink(finding))),
     topologyDrawing(host), host.noGpuReason && note(host.noGpuReason),
     gpuRows.length > 0 && fold(html("small", "Serial numbers and addresses"), false, () => listTable(["GPU", "Model", "PCI", "Serial", "UUID"], gpuRows))),
-  suiteFolds(host.groups.flatMap(resultsOf))];
+  suiteFolds(host.groups.flatMap(resultsOf)), withPartners(host)];
 }
 
 function unmeasuredTable() {
