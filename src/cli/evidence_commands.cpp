@@ -35,6 +35,7 @@ std::vector<std::string> default_hosts(const std::vector<std::string>& files) {
   std::map<std::string, int> uses;
   for (const std::filesystem::path file : files) ++uses[file.stem()];
   std::vector<std::string> hosts;
+  hosts.reserve(files.size());
   for (const std::filesystem::path file : files) {
     hosts.push_back(uses[file.stem()] == 1 ? file.stem() : file.parent_path().filename() / file.stem());
   }

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Times `shakedown report` on a large fleet, made by repeating the hosts of a small run.
 
-    tests/bench/report_scale.py SMALL_RUN_DIR [--hosts 104 1024] [--formats text json html] [--keep DIR]
+tests/bench/report_scale.py SMALL_RUN_DIR [--hosts 104 1024] [--formats text json html] [--keep DIR]
 """
 
 import argparse
@@ -63,7 +63,9 @@ class Repeater:
             self.new_tasks.append(range(first + len(tasks), first + len(tasks) + len(copies)))
             tasks += [[test, *copy] for copy in copies]
         retests = [
-            pair for again, task in record.get("retests", []) for pair in zip(self.new_tasks[again], self.new_tasks[task])
+            pair
+            for again, task in record.get("retests", [])
+            for pair in zip(self.new_tasks[again], self.new_tasks[task], strict=False)
         ]
         return {**record, "first": first, "tasks": tasks, "retests": retests}
 
@@ -100,7 +102,7 @@ def measure(binary: Path, run: Path, name: str) -> str:
         raise SystemExit(f"report --format {name} failed")
     return (
         f"{seconds:6.2f} s ({usage.ru_utime + usage.ru_stime:5.2f} s of CPU), {usage.ru_maxrss / 1024:4.0f} MiB, "
-        f"{output.stat().st_size / 1e6:7.2f} MB written"
+        f"{os.path.getsize(output) / 1e6:7.2f} MB written"
     )
 
 
@@ -116,7 +118,7 @@ def main() -> None:
         for wanted in arguments.hosts:
             run = (arguments.keep or Path(scratch)) / str(wanted)
             hosts, results = repeat_run(arguments.run, run, wanted)
-            print(f"{hosts} hosts, {results} results, {(run / 'journal.jsonl').stat().st_size / 1e6:.0f} MB of journal")
+            print(f"{hosts} hosts, {results} results, {os.path.getsize(run / 'journal.jsonl') / 1e6:.0f} MB of journal")
             # The first report also writes report.json and report.html, as after a killed run.
             print(f"  {'rebuild':10} {measure(arguments.binary, run, 'text')}", flush=True)
             for name in arguments.formats:

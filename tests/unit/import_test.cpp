@@ -134,7 +134,8 @@ TEST(Import, SeesThroughLauncherPrefixesAndEncodings) {
     for (const std::string prefix :
          {" 0: ", "[1,0]<stdout>:", "[prterun-ash-1@1,0]<stdout>: ", "[0] ", "fallback: ", "fallback  | ",
           "2026-01-31T12:00:00.123Z ", "[2026-01-31 12:00:00] 0: ", "\x1b[0;32m"}) {
-      EXPECT_EQ(figures_of(imported(prefix + replaced(log, "\n", "\n" + prefix))), plain) << prefix << log;
+      const std::string line_start = "\n" + prefix;
+      EXPECT_EQ(figures_of(imported(prefix + replaced(log, "\n", line_start))), plain) << prefix << log;
     }
     for (const std::string ending : {"\r\n", "\r", " \n\n", "\n|\n|\n"}) {
       EXPECT_EQ(figures_of(imported("\xef\xbb\xbf" + replaced(log, "\n", ending))), plain);
@@ -220,9 +221,9 @@ TEST(Import, TellsACrashFromACancelledJob) {
 }
 
 TEST(Import, WarnsOfASlowPathThatTheLogAdmits) {
-  for (const std::string& log :
-       {"+ export NCCL_IB_DISABLE=1\n" + nccl_log,
-        nccl_opening + "ash:1:1 [0] NCCL INFO Using network Socket\n" + nccl_rows + nccl_ending}) {
+  const std::string on_sockets =
+      nccl_opening + "ash:1:1 [0] NCCL INFO Using network Socket\n" + nccl_rows + nccl_ending;
+  for (const std::string& log : {"+ export NCCL_IB_DISABLE=1\n" + nccl_log, on_sockets}) {
     const Finding note = imported(log).notes.at(0);
     EXPECT_EQ(note.kind, Kind::setup);
     EXPECT_EQ(note.results, std::vector<std::size_t>{1});

@@ -89,8 +89,11 @@ function seriesCards(results, width) {
       lineChart({
         label: `${lines[0].name} over time`,
         width,
-        lines: lines.map(({ result, points }) =>
-          ({ points, label: labelOf(result), tone: toneOf(result), style: lines.length > 1 && !toneOf(result) ? "trace.faint" : "trace" })),
+        lines: lines.map(({ result, gpu, points }) => {
+          const named = ({ part }) => part === `gpu${gpu}`;
+          const tone = gpu === null ? toneOf(result) : groupOf(result).hosts[0].findings.find(named)?.severity;
+          return { points, tone, label: gpu === null ? labelOf(result) : `gpu${gpu}`, style: lines.length > 1 && !tone ? "trace.faint" : "trace" };
+        }),
         xTicks: niceTicks(0, end / scale, 4).map((time) => [time * scale, `${time} ${unit}`]),
       }),
       merged > 1 && note(`Points are means of up to ${merged} readings; report.json has them all.`));

@@ -26,8 +26,8 @@ function evidenceOf(finding) {
     cards.push(likeCard(timed, [timed, ...results]),
       table && group.hosts.length === 1 && gridCard(neighbours.filter((result) => testOf(result).cell[0] === table)),
       sweep && sweepCard(sweep, results, 540),
-      data.series[first] && seriesCards(resultsOf(groupOf(first)), 540),
-      card(testOf(first).name, testOf(first).suite, detailList(first)),
+      seriesCards(results.filter((result) => data.series[result]).slice(0, 1), 540),
+      card(testOf(first).name, testOf(first).suite, detailList(first, finding.part)),
       results.length > 1 && wide(card(`${countOf(finding.citedCount, "result")} behind this finding`, "", resultTable(results, 6))),
       group.hosts.length === 2 && pairResults.get(pairKey(timed)).length > 1 && wide(card(name, unit, pairMap(pairResults.get(pairKey(timed))))));
   } else {

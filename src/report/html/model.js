@@ -123,8 +123,9 @@ function gainOf(result) {
 }
 
 function seriesOf(result) {
-  const [interval, merged, lines] = data.series[result] ?? [0, 1, []];
-  return lines.map(([name, unit, codes]) => ({
-    result, name, unit, merged, points: range(0, codes.length / 3).map((at) => [at * interval, decode(codeAt(codes, at))]),
-  }));
+  return (data.series[result] ?? []).map(([heading, codes]) => {
+    const { interval, merged } = data.headings[heading];
+    const points = range(0, codes.length / 3).map((at) => [at * merged * interval, decode(codeAt(codes, at))]);
+    return { ...data.headings[heading], result, points };
+  });
 }

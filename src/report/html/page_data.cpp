@@ -238,49 +238,68 @@ bool has_series(const Result& result) {
   return result.details.text().find("\"series\":{") != std::string_view::npos;
 }
 
+// A task's details, and those of each of its workers.
+std::vector<Json*> recorders_in(Json& details) {
+  std::vector<Json*> recorders{&details};
+  if (details.contains("members")) {
+    for (Json& member : details["members"]) recorders.push_back(&member);
+  }
+  std::erase_if(recorders, [](const Json* recorder) { return !recorder->contains("series"); });
+  return recorders;
+}
+
 std::string details_of(const Result& result) {
-  Json details = result.details.text().size() <= largest_details || has_series(result)
-                     ? result.details.parse()
-                     : Json::object();
-  if (details.is_object()) details.erase("series");
+  Json details = result.details.parse();
+  for (Json* recorder : recorders_in(details)) recorder->erase("series");
+  const std::string text = dump(details);
   const Statistics times = summarize(result.samples_s);
-  return fmt::format("[{},{},{:.4g},{:.2g}]", dump(details), times.count,
+  return fmt::format("[{},{},{:.4g},{:.2g}]", text.size() <= largest_details ? text : "{}", times.count,
                      std::isfinite(times.median) ? times.median : 0,
                      std::isfinite(times.cv()) ? times.cv() : 0);
 }
 
-// [seconds a point, points averaged into one, [[name, unit, codes]...]], or nothing for a shape it does not
-// know.
-std::optional<std::string> series_of(const Result& result, Bytes room) {
-  constexpr Bytes line_overhead = 32;
-  constexpr std::size_t fewest_points = 4;
-  try {
-    const Json series = result.details.parse().at("series");
-    const Json& lines = series.at("lines");
-    if (lines.empty() || room / lines.size() < line_overhead + code_length * fewest_points)
-      return std::nullopt;
-    const std::size_t points = (room / lines.size() - line_overhead) / code_length;
-    std::size_t merged = 1;
-    for (const Json& line : lines)
-      merged = std::max(merged, (line.at("values").size() + points - 1) / points);
-    Json packed = Json::array();
-    for (const Json& line : lines) {
-      const Json& values = line.at("values");
-      std::string codes;
-      for (std::size_t first = 0; first < values.size(); first += merged) {
-        double sum = 0;
-        double count = 0;
-        for (std::size_t at = first; at < std::min(first + merged, values.size()); ++at) {
-          if (!values[at].is_number()) continue;
-          sum += values[at].get<double>();
-          ++count;
-        }
-        append_code(codes, count > 0 ? code_of(sum / count) : no_value_code);
-      }
-      packed.push_back(Json::array({line.at("name"), line.at("unit"), codes}));
+// The codes of the means of each `merged` values.
+std::string merge_readings(const Json& values, std::size_t merged) {
+  std::string codes;
+  for (std::size_t first = 0; first < values.size(); first += merged) {
+    double sum = 0;
+    double count = 0;
+    for (std::size_t at = first; at < std::min(first + merged, values.size()); ++at) {
+      if (!values.at(at).is_number()) continue;
+      sum += values[at].get<double>();
+      ++count;
     }
-    return dump(
-        Json::array({series.at("interval_s").get<double>() * static_cast<double>(merged), merged, packed}));
+    append_code(codes, count > 0 ? code_of(sum / count) : no_value_code);
+  }
+  return codes;
+}
+
+// [[heading, codes]...] in about `room` bytes. Nothing if that is too few, or for a shape that it does not
+// know.
+std::optional<std::string> series_of(const Result& result, Bytes room, Pool& headings) {
+  constexpr Bytes line_overhead = 10;
+  constexpr std::size_t fewest_points = 3;
+  try {
+    Json details = result.details.parse();
+    const std::vector<Json*> recorders = recorders_in(details);
+    std::size_t lines = 0;
+    for (const Json* recorder : recorders) lines += recorder->at("series").at("lines").size();
+    if (lines == 0 || room / lines < line_overhead + code_length * fewest_points) return std::nullopt;
+    const std::size_t points = (room / lines - line_overhead) / code_length;
+    Json packed = Json::array();
+    for (const Json* recorder : recorders) {
+      const Json& series = recorder->at("series");
+      for (const Json& line : series.at("lines")) {
+        const std::size_t merged = std::max<std::size_t>(1, (line.at("values").size() + points - 1) / points);
+        const std::size_t heading = headings.add(dump({{"name", line.at("name")},
+                                                       {"unit", line.at("unit")},
+                                                       {"gpu", recorder->value("gpu", Json{})},
+                                                       {"interval", series.at("interval_s")},
+                                                       {"merged", merged}}));
+        packed.push_back(Json::array({heading, merge_readings(line.at("values"), merged)}));
+      }
+    }
+    return dump(packed);
   } catch (const Json::exception&) {
     return std::nullopt;
   }
@@ -288,7 +307,7 @@ std::optional<std::string> series_of(const Result& result, Bytes room) {
 
 std::string extras_json(const Run& run, const Judgement& judgement, const Results& results, Bytes room) {
   constexpr std::size_t most_results_with_details = 5000;
-  constexpr Bytes whole_series = 16 * KiB;
+  constexpr Bytes whole_series = 64 * KiB;
   std::size_t cited_count = 0;
   const std::vector<std::size_t> order = by_importance(run, judgement, cited_count);
   const auto add = [&](std::vector<std::string>& items, std::size_t result, const std::string& json) {
@@ -299,24 +318,26 @@ std::string extras_json(const Run& run, const Judgement& judgement, const Result
   };
 
   std::vector<std::string> details;
-  const Bytes kept_for_series = room / 2;
+  const Bytes kept_for_series = std::ranges::any_of(run.results, has_series) ? room / 4 * 3 : 0;
   const std::size_t detailed = order.size() <= most_results_with_details ? order.size() : cited_count;
   for (std::size_t place = 0; place < detailed && room > kept_for_series; ++place) {
     add(details, order[place], details_of(run.results[order[place]]));
   }
 
   std::vector<std::string> series;
+  Pool headings;
   auto waiting = static_cast<std::size_t>(std::ranges::count_if(run.results, has_series));
-  const Bytes kept_for_others = room / 2;
+  const Bytes kept_for_others = room / 4 * 3;
   for (std::size_t place = 0; place < order.size() && waiting > 0; ++place) {
     const Result& result = run.results[order[place]];
     if (!has_series(result)) continue;
     const bool favoured = place < cited_count && room > kept_for_others;
-    if (const auto json = series_of(result, std::max(room / waiting, favoured ? whole_series : 0)))
+    if (const auto json = series_of(result, std::max(room / waiting, favoured ? whole_series : 0), headings))
       add(series, order[place], *json);
     --waiting;
   }
-  return fmt::format(R"("details":{{{}}},"series":{{{}}})", join(details, ","), join(series, ","));
+  return fmt::format(R"("details":{{{}}},"series":{{{}}},"headings":{})", join(details, ","),
+                     join(series, ","), headings.json());
 }
 
 }  // namespace

@@ -91,6 +91,7 @@ function suiteFolds(results) {
       tables.delete("");
       const series = seriesCards(members);
       return html("div.stack", series.length > 0 && html("div.cards.small", series),
+        !series.length && members.some((result) => testOf(result).suite === "soak" && isMeasured(result)) && note("report.json has the time series."),
         html("div.cards", [...tables.values()].map((table) => gridCard(table)),
           loose.length > 0 && wide(card(tables.size ? "Other results" : "Results", "",
             resultTable([...loose.filter(toneOf), ...loose.filter((result) => !toneOf(result))], 12)))));
@@ -99,8 +100,10 @@ function suiteFolds(results) {
 }
 
 // What a result recorded beside its value.
-function detailList(result) {
-  const [details, samples, median, variation] = data.details[result] ?? [{}];
+function detailList(result, part) {
+  const [{ members = [], ...details }, samples, median, variation] = data.details[result] ?? [{}];
+  const named = members.filter((member) => `gpu${member.gpu}` === part);
+  (named.length ? named : members).forEach(({ gpu, ...own }, at) => (details[gpu === undefined ? `member${at}` : `gpu${gpu}`] = own));
   const flatten = (value, path) => (value?.constructor === Object
     ? Object.entries(value).flatMap(([key, inner]) => flatten(inner, path ? `${path}.${key}` : key))
     : [[path, typeof value === "string" ? value : typeof value === "number" && !Number.isInteger(value) ? String(Number(value.toPrecision(6))) : JSON.stringify(value)]]);
