@@ -100,9 +100,10 @@ int import_command(const std::vector<std::string>& files, const std::string& out
   for (Finding& note : imported.notes) journal.note(std::move(note));
   journal.finish(*imported.took);
 
-  const Judgement judgement = judge::judge(journal.run());
-  write_report_files(journal.directory(), journal.run(), judgement);
-  report::find_format("text").write(std::cout, journal.run(), judgement);
+  // Read back, so that `report` later gives the same bytes.
+  const auto [run, judgement] = read_judged(out);
+  write_report_files(out, run, judgement);
+  report::find_format("text").write(std::cout, run, judgement);
   return exit_code(judgement.verdict);
 }
 

@@ -75,7 +75,7 @@ function sweepCard(sweep, focus = [...findingOf.keys()], width) {
       band: sweep.map((kind) => [xOf(kind), kind.least, kind.most]),
       xTicks: sweep.filter((_, at) => (sweep.length - 1 - at) % step === 0).map((kind) => [xOf(kind), formatBytes(kind.test.bytes)]),
     }),
-    note(members > 1 ? `Median and range of ${members.toLocaleString("en")}. ` : `${placeOf(sweep[0].results[0])}. `,
+    note(members > 1 ? `Median and range of ${countOf(members, "result")}: ` : `${placeOf(sweep[0].results[0])}: `,
       `${formatValue(sweep.at(-1).median)} ${unit} at ${formatBytes(sweep.at(-1).test.bytes)}.`));
 }
 
@@ -123,7 +123,7 @@ function histogram(kind, focus) {
     svg("text.middle", { x: width / 2, y: base + 33 }, kind.test.unit + (kind.test.lowerIsBetter ? ", lower is better" : "")),
     svg("line.median", { x1: toX(kind.median), x2: toX(kind.median), y1: 18, y2: base }),
     svg(`text.strong${anchor(toX(kind.median))}`, { x: toX(kind.median), y: 12 }, `median ${formatValue(kind.median)}`),
-    shown.slice(0, 50).map((result) => svg(`path.trace${markedClass(toneOf(result))}`, { d: `M${toX(values[result])} 40V${base}` })),
+    shown.slice(0, 50).map((result) => svg(`path.pin${markedClass(toneOf(result))}`, { d: `M${toX(values[result])} ${base}V47l-4-8h8l-4 8` })),
     shown.length > 0 && svg(`text.strong.halo${anchor(first)}${markedClass(toneOf(shown[0]))}`, { x: first, y: 33 },
       `${shortText(shown[0])} ${labelOf(shown[0])}`));
 }

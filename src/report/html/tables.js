@@ -104,9 +104,10 @@ function detailList(result, part) {
   const [{ members = [], ...details }, samples, median, variation] = data.details[result] ?? [{}];
   const named = members.filter((member) => `gpu${member.gpu}` === part);
   (named.length ? named : members).forEach(({ gpu, ...own }, at) => (details[gpu === undefined ? `member${at}` : `gpu${gpu}`] = own));
-  const flatten = (value, path) => (value?.constructor === Object
+  const rounded = (_, value) => (typeof value === "number" && !Number.isInteger(value) ? Number(value.toPrecision(6)) : value);
+  const flatten = (value, path) => (value?.constructor === Object || value?.[0]?.constructor === Object
     ? Object.entries(value).flatMap(([key, inner]) => flatten(inner, path ? `${path}.${key}` : key))
-    : [[path, typeof value === "string" ? value : typeof value === "number" && !Number.isInteger(value) ? String(Number(value.toPrecision(6))) : JSON.stringify(value)]]);
+    : [[path, typeof value === "string" ? value : JSON.stringify(value, rounded)]]);
   const { bytes } = testOf(result);
   const items = [["where", placeOf(result)], ["result", longText(result)], bytes && ["size", formatBytes(bytes)],
     samples > 1 && ["samples", `${samples}, median ${formatSeconds(median)}, varying by ${(100 * variation).toFixed(1)}%`], ...flatten(details, "")];

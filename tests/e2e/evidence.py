@@ -1,0 +1,53 @@
+"""What the tests of reports and imports share."""
+
+import json
+import shutil
+import subprocess
+
+import jsonschema
+import pytest
+from harness import CORPUS, ROOT, Run, shakedown
+
+PEERS = CORPUS / "peers"
+PAIRWISE = PEERS / "nccl-tests" / "pairwise-17n-h100"
+SCHEMA = json.loads((ROOT / "results" / "report.schema.json").read_text())
+
+HOSTILE_NAMES = [
+    "</script><script>document.title='owned'</script><!--",
+    "a\"b'c, d; <img src=x onerror=alert(1)> &amp; ]]> {{data}}",
+    "=cmd|' /C calc'!A0",
+    "two\nlines\\n",
+]
+
+
+def validate(report):
+    jsonschema.Draft202012Validator(SCHEMA).validate(report)
+
+
+def import_logs(folder, *logs):
+    return Run(folder / "out", shakedown("import", *logs, "--out", folder / "out"))
+
+
+def pair_log(folder, host, peer, busbw):
+    path = folder / f"{host}-{peer}.log"
+    figures = f"{2**30 / busbw / 1e3:.1f}  {busbw:.2f}  {busbw:.2f}"
+    path.write_text(
+        "# Collective test starting: sendrecv_perf\n"
+        "# nThread 1 nGpus 1 minBytes 1073741824 maxBytes 1073741824\n"
+        "# Using devices\n"
+        f"#  Rank  0 Group  0 Pid 1 on {host} device  0 [0000:1b:00] Test GPU\n"
+        f"#  Rank  1 Group  0 Pid 2 on {peer} device  0 [0000:1b:00] Test GPU\n"
+        "#  size  count  type  redop  root  time  algbw  busbw  #wrong  time  algbw  busbw  #wrong\n"
+        f"  1073741824  268435456  float  sum  -1  {figures}  0  {figures}  N/A\n"
+        "# Out of bounds values : 0 OK\n"
+    )
+    return path
+
+
+def program(name, package):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed; Debian has it in {package}")
+
+
+def check_with(command, text):
+    checked = subprocess.run(command, input=text, capture_output=True, text=True, timeout=120, check=False)
+    assert (checked.returncode, checked.stderr) == (0, "")
