@@ -54,13 +54,22 @@ __global__ void __launch_bounds__(block_size)
   copy_chunk(transfers.items[blockIdx.x % count], std::size_t{blockIdx.x / count} * block_size + threadIdx.x);
 }
 
+__global__ void __launch_bounds__(block_size)
+    copy_in_loops(const __grid_constant__ Transfers transfers, unsigned count, std::size_t blocks,
+                  unsigned passes) {
+  for (std::size_t block = blockIdx.x / count; block < blocks; block += gridDim.x / count) {
+    for (unsigned pass = 0; pass < passes; ++pass)
+      copy_chunk(transfers.items[blockIdx.x % count], block * block_size + threadIdx.x);
+  }
+}
+
 std::size_t blocks_for(const Transfer& transfer) {
   return (misalignment(transfer.to, chunk) + transfer.bytes + chunk * block_size - 1) / (chunk * block_size);
 }
 
 }  // namespace
 
-cudaError_t copy(const Transfer* transfers, std::size_t count, cudaStream_t stream) {
+cudaError_t copy(const Transfer* transfers, std::size_t count, cudaStream_t stream, CopyShape shape) {
   for (std::size_t first = 0; first < count; first += most_transfers) {
     const auto in_batch = static_cast<unsigned>(std::min<std::size_t>(count - first, most_transfers));
     Transfers batch{};
@@ -71,7 +80,10 @@ cudaError_t copy(const Transfer* transfers, std::size_t count, cudaStream_t stre
     }
     if (blocks * in_batch > INT32_MAX) return cudaErrorInvalidConfiguration;
     const auto grid = static_cast<unsigned>(blocks * in_batch);
-    if (in_batch == 1) {
+    if (shape.most_blocks != 0 || shape.passes != 1) {
+      const unsigned limited = shape.most_blocks == 0 ? grid : std::min(grid, shape.most_blocks * in_batch);
+      copy_in_loops<<<limited, block_size, 0, stream>>>(batch, in_batch, blocks, shape.passes);
+    } else if (in_batch == 1) {
       copy_one<<<grid, block_size, 0, stream>>>(batch.items[0]);
     } else {
       copy_several<<<grid, block_size, 0, stream>>>(batch, in_batch);

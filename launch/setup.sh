@@ -11,6 +11,7 @@ stop() {
 }
 
 has_command() { command -v "$1" >/dev/null; }
+has_library() { PATH=$PATH:/sbin ldconfig -p | grep -F "$1"; }
 has_header() { has_command c++ && c++ -x c++ -E -include "$1" "${@:2}" /dev/null >/dev/null 2>&1; }
 
 # need PACKAGE CHECK...: asks for a Debian package unless CHECK succeeds, so other installs count too.
@@ -81,8 +82,8 @@ need_build_packages() {
     need nlohmann-json3-dev has_header nlohmann/json_fwd.hpp
     need libfmt-dev has_header fmt/core.h
     need libcli11-dev has_header CLI/Version.hpp
-    need libopenblas-dev pkg-config --exists openblas
-    need liblapacke-dev has_header lapacke.h
+    need libopenblas0-pthread has_library libopenblas.so
+    need liblapacke has_library liblapacke.so
     need libfftw3-dev has_header fftw3.h
     # A GPU machine must never get a quiet host-only build.
     has_nvidia_device || return 0

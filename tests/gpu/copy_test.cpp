@@ -29,7 +29,9 @@ TEST_F(Copy, MovesAnySizeAtAnyAlignmentAndTouchesNothingElse) {
     const Bytes size = shifts < 256 ? random() % 48 : room - 16 - random() % 9000;
     gpu::fill(stream(), to.data(), 0xee, room);
     const kernels::Transfer transfer{to.data() + to_offset, from.data() + from_offset, size};
-    ASSERT_EQ(kernels::copy(&transfer, 1, stream().use()), cudaSuccess);
+    const kernels::CopyShape shape =
+        std::array<kernels::CopyShape, 3>{{{}, {.most_blocks = 2}, {.passes = 3}}}.at(random() % 3);
+    ASSERT_EQ(kernels::copy(&transfer, 1, stream().use(), shape), cudaSuccess);
     std::vector<unsigned char> expected(room, 0xee);
     std::copy_n(source.data() + from_offset, size, expected.data() + to_offset);
     ASSERT_TRUE(gpu::download(stream(), to.data<unsigned char>(), room) == expected)

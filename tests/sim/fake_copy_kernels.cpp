@@ -44,13 +44,13 @@ cudaError_t wait_for_gate(Gate* gate, std::uint64_t /*timeout_ns*/, cudaStream_t
   return sim::launch(stream, {.name = "gate", .reads = {{gate, sizeof *gate}}}, [] {});
 }
 
-cudaError_t copy(const Transfer* transfers, std::size_t count, cudaStream_t handle) {
+cudaError_t copy(const Transfer* transfers, std::size_t count, cudaStream_t handle, CopyShape shape) {
   CUstream_st& stream = sim::runtime().resolve(handle);
   if (stream.ordinal != sim::runtime().current) return sim::runtime().fail(cudaErrorInvalidResourceHandle);
   double last_end = 0;
-  for (std::size_t index = 0; index < count; ++index) {
+  for (std::size_t index = 0; index < count * shape.passes; ++index) {
     double end = 0;
-    const Transfer& transfer = transfers[index];
+    const Transfer& transfer = transfers[index % count];
     if (const cudaError_t status =
             sim::transfer(stream, transfer.to, transfer.from, transfer.bytes, true, end))
       return status;

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <map>
+#include <array>
 #include <string>
 #include <vector>
 
+#include "gpu/timer.hpp"
 #include "kernels/copy.hpp"
 #include "suites/copy/buffers.hpp"
 #include "suites/copy/copy.hpp"
@@ -21,10 +22,21 @@ class Flow {
   // Throws WrongData unless every destination holds its pattern, then poisons them again. The copies must
   // have ended.
   void check();
-  // Shortens the slower of two legs until both end together, so that both are busy for all of the time.
-  void balance();
 
+  // These three fit a test between the host and one GPU to its link.
+  // SM, one way: keeps the fastest of a few grid sizes.
+  void choose_grid(gpu::Timer& timer);
+  // SM, both ways: goes over an eighth of each buffer sixteen times. Host memory then keeps up, and the link
+  // is the limit.
+  void concentrate();
+  // DMA, both ways: shortens the slower leg until both end together, so that each is timed beside the other.
+  void balance(gpu::Timer& timer);
+  // Copies two legs once, and returns the time that their bytes take at the sum of their two speeds.
+  Seconds time_both_ways(gpu::Timer& timer) const;
+
+  // What one `enqueue` moves.
   Bytes bytes() const;
+  kernels::CopyShape shape() const { return shape_; }
   // Where the kernel put the host pages.
   std::vector<int> page_nodes() const;
 
@@ -44,8 +56,10 @@ class Flow {
   };
 
   void poison() const;
+  std::array<Seconds, 2> time_each_leg(gpu::Timer& timer) const;
 
   Method method_;
+  kernels::CopyShape shape_;
   std::vector<Lane> lanes_;
 };
 

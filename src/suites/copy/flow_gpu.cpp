@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "core/error.hpp"
-#include "gpu/timer.hpp"
 #include "suites/copy/flow.hpp"
 
 namespace shakedown::suites::copy {
@@ -56,7 +56,8 @@ void Flow::enqueue() const {
     }
   }
   for (const auto& [stream, transfers] : by_kernel) {
-    gpu::check(kernels::copy(transfers.data(), transfers.size(), stream->use()), "launch the copy kernel");
+    gpu::check(kernels::copy(transfers.data(), transfers.size(), stream->use(), shape_),
+               "launch the copy kernel");
   }
 }
 
@@ -86,42 +87,64 @@ void Flow::check() {
   poison();
 }
 
-void Flow::balance() {
-  constexpr double uneven = 0.05;
-  constexpr double even = 0.01;
-  // Below this, the ends of a copy take as long as its middle.
-  if (method_ != Method::dma || lanes_.size() != 2 || lanes_[0].bytes < 16 * MiB) return;
-  const Bytes full = lanes_[0].bytes;
+void Flow::choose_grid(gpu::Timer& timer) {
+  std::pair<Seconds, unsigned> best{Seconds::max(), 0};
+  for (const unsigned blocks : {0U, 32U, 48U}) {
+    shape_.most_blocks = blocks;
+    const auto once = [&] { enqueue(); };
+    best = std::min(best, {std::min(timer.time_ungated(once), timer.time(once)), blocks});
+  }
+  shape_.most_blocks = best.second;
+  poison();
+}
+
+void Flow::concentrate() {
+  shape_.passes = 16;
+  for (Lane& lane : lanes_) lane.bytes /= 8;
+}
+
+std::array<Seconds, 2> Flow::time_each_leg(gpu::Timer& timer) const {
   const gpu::Device device = lanes_[0].stream->device();
   const gpu::Event start{device};
-  const std::array<gpu::Event, 2> ends{gpu::Event{device}, gpu::Event{device}};
-  gpu::Timer timer{streams()};
+  const std::array ends{gpu::Event{device}, gpu::Event{device}};
+  timer.time([&] {
+    start.record(*lanes_[0].stream);
+    start.hold(*lanes_[1].stream);
+    enqueue();
+    for (const std::size_t lane : {0U, 1U}) ends.at(lane).record(*lanes_[lane].stream);
+  });
+  return {ends[0].since(start), ends[1].since(start)};
+}
+
+Seconds Flow::time_both_ways(gpu::Timer& timer) const {
+  const auto [first, second] = time_each_leg(timer);
+  return Seconds{static_cast<double>(bytes()) / 1e9 /
+                 (gb_per_s(lanes_[0].bytes, first) + gb_per_s(lanes_[1].bytes, second))};
+}
+
+void Flow::balance(gpu::Timer& timer) {
+  constexpr double even = 0.01;
+  const Bytes full = lanes_[0].bytes;
+  const auto share = [&](double fraction) {
+    return fraction >= 1 ? full
+                         : static_cast<Bytes>(static_cast<double>(full) * fraction) / (64 * KiB) * (64 * KiB);
+  };
   timer.time_ungated([&] { enqueue(); });
-  for (int round = 0; round < 4; ++round) {
-    timer.time([&] {
-      start.record(*lanes_[0].stream);
-      enqueue();
-      for (const std::size_t lane : {0U, 1U}) ends.at(lane).record(*lanes_[lane].stream);
-    });
-    const double ratio = ends[0].since(start) / ends[1].since(start);
-    if (!(std::abs(ratio - 1) > (round == 0 ? uneven : even))) break;
+  for (int round = 0; round < 5; ++round) {
+    const auto [first, second] = time_each_leg(timer);
+    if (!(std::abs(first / second - 1) > even)) break;
     // One leg always keeps its full size.
-    const double wanted = std::clamp(
-        static_cast<double>(lanes_[0].bytes) / static_cast<double>(lanes_[1].bytes) / ratio, 0.5, 2.0);
-    const auto share = [&](double fraction) {
-      return fraction >= 1
-                 ? full
-                 : static_cast<Bytes>(static_cast<double>(full) * fraction) / (64 * KiB) * (64 * KiB);
-    };
-    lanes_[0].bytes = share(wanted);
-    lanes_[1].bytes = share(1 / wanted);
+    const double ratio =
+        std::clamp(gb_per_s(lanes_[0].bytes, first) / gb_per_s(lanes_[1].bytes, second), 0.125, 8.0);
+    lanes_[0].bytes = share(ratio);
+    lanes_[1].bytes = share(1 / ratio);
   }
   poison();
 }
 
 Bytes Flow::bytes() const {
   Bytes total = 0;
-  for (const Lane& lane : lanes_) total += lane.bytes;
+  for (const Lane& lane : lanes_) total += lane.bytes * shape_.passes;
   return total;
 }
 

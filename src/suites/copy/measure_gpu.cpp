@@ -13,15 +13,32 @@ namespace {
 
 constexpr Sampling sampling{.least = 5, .precision = 0.01, .time_cap = Seconds{0.25}};
 
+Samples sample_flow(const TaskContext& context, const Route& route, Flow& flow, gpu::Timer& timer) {
+  const Test& test = context.test;
+  // Below this, the ends of a copy weigh as much as the link, and there is nothing to fit.
+  if (test.resource == Resource::pcie && context.gpus.size() == 1 && test.bytes >= 16 * MiB) {
+    const bool both_ways = route.legs.size() == 2;
+    if (route.method == Method::sm) both_ways ? flow.concentrate() : flow.choose_grid(timer);
+    if (route.method == Method::dma && both_ways) {
+      flow.balance(timer);
+      return sample(sampling, [&] {
+        const Seconds took = flow.time_both_ways(timer);
+        flow.check();
+        return took;
+      });
+    }
+  }
+  // A longer batch evens out the gap between kernels, which counts only at the speed of GPU memory.
+  const Seconds batch_time{test.resource == Resource::pcie ? 0.002 : 0.005};
+  return timer.sample(
+      sampling, [&] { flow.enqueue(); }, batch_time, [&] { flow.check(); });
+}
+
 Measurement measure_bandwidth(TaskContext& context, const Route& route, Pool& pool) {
   Flow flow{route, context.host, context.test.bytes, pool};
-  context.start_together();
-  if (context.test.resource == Resource::pcie && context.gpus.size() == 1) flow.balance();
   gpu::Timer timer{flow.streams()};
-  // A longer batch evens out the gap between kernels, which counts only at the speed of GPU memory.
-  const Seconds batch_time{context.test.resource == Resource::pcie ? 0.002 : 0.005};
-  Samples samples = timer.sample(
-      sampling, [&] { flow.enqueue(); }, batch_time, [&] { flow.check(); });
+  context.start_together();
+  Samples samples = sample_flow(context, route, flow, timer);
 
   const double value = gb_per_s(flow.bytes(), median(samples));
   Json details{{"payload_bytes", flow.bytes()}};
@@ -30,6 +47,7 @@ Measurement measure_bandwidth(TaskContext& context, const Route& route, Pool& po
     details["traffic_gb_per_s"] = 2 * value;
     details["fits_in_l2"] = 2 * flow.bytes() <= context.gpus.front().l2_cache;
   }
+  if (flow.shape().passes > 1) details["passes"] = flow.shape().passes;
   if (!timer.gated()) details["includes_launch_cost"] = true;
   return {.value = value, .samples = std::move(samples), .details = details};
 }

@@ -1,0 +1,149 @@
+import itertools
+import shlex
+
+import pytest
+from harness import fault, shakedown, simulate, strict_json
+
+COLLECTIVES = {"all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce", "alltoall", "sendrecv"}
+
+
+def test_every_collective_runs_in_each_host_and_over_all_with_nccl_tests_formulas(tmp_path):
+    run = simulate(tmp_path, "--suite", "nccl", "--size", "100000", hosts=3, gpus=2)
+    assert (run.code, run.report["findings"]) == (0, [])
+    assert {result["name"] for result in run.results(host="node2", peer=None)} == {
+        f"{name}_in_host" for name in COLLECTIVES
+    }
+    factors = {
+        result["details"]["collective"]: result["value"] / result["details"]["algorithm_gb_per_s"]
+        for result in run.results(host=None)
+    }
+    split = dict.fromkeys(("all_gather", "reduce_scatter", "alltoall"), 5 / 6)
+    assert factors == pytest.approx({"all_reduce": 10 / 6, "broadcast": 1, "reduce": 1, "sendrecv": 1, **split})
+    table = run.format("nccl-tests")
+    assert table.count("# Avg bus bandwidth") == 3 * 7 + 3 + 7 and table.startswith("# simulated")
+
+
+def test_one_gpu_has_no_collective_unless_ranks_share_it(tmp_path):
+    alone = simulate(tmp_path / "a", "--suite", "nccl", gpus=1)
+    assert {result["status"] for result in alone.results()} == {"not_applicable"}
+    assert alone.code == 3
+    shared = simulate(tmp_path / "b", "--suite", "nccl", "--test-ranks-per-gpu", 3, gpus=1)
+    assert shared.code == 0
+    assert all(
+        result["details"]["ranks_share_a_gpu"] and result["details"]["ranks"] == 3 for result in shared.results()
+    )
+
+
+def test_full_sweeps_the_sizes(tmp_path):
+    run = simulate(tmp_path, "--suite", "nccl", "--profile", "full", "--size", "8K", gpus=3)
+    assert run.code == 0
+    sizes = [
+        result["size_bytes"]
+        for result in run.results(status="measured")
+        if result["name"].startswith("alltoall_in_host_at")
+    ]
+    assert sizes == [8, 32, 128, 512, 2048, 8192]
+
+
+@pytest.mark.parametrize(
+    "planted", [("slow_nic", 0.5), ("slow_nic", 0.92), ("pcie_width", 8), ("port_down", None), ("missing", None)]
+)
+def test_a_bad_nic_is_named_alone(tmp_path, planted):
+    run = simulate(
+        tmp_path, "--suite", "nccl,rails,network", hosts=4, gpus=2, faults=[fault("node3", "nic0", *planted)]
+    )
+    assert [(host, part) for host, part, _ in run.failures] == [("node3", "nic0")]
+    assert [host["verdict"] for host in run.report["hosts"]] == ["pass", "pass", "fail", "pass"]
+
+
+def test_a_suspect_is_measured_again_with_good_partners(tmp_path):
+    run = simulate(tmp_path, "--suite", "rails", hosts=5, gpus=1, faults=[fault("node2", "nic0", "slow_nic", 0.8)])
+    retests = [result for result in run.results() if result["retest_of"] is not None]
+    assert len({result["peer"] for result in retests}) > 1
+    assert {result["host"] for result in retests} == {"node2"}
+
+
+def test_two_hosts_are_not_enough_to_say_whose_nic_is_slow(tmp_path):
+    run = simulate(tmp_path, "--suite", "rails", hosts=2, gpus=4, faults=[fault("node2", "nic1", "slow_nic", 0.5)])
+    (finding,) = run.findings("fail")
+    assert (finding["host"], finding["peer"]) == ("node1", "node2") and "not enough evidence" in finding["message"]
+    assert [host["verdict"] for host in run.report["hosts"]] == ["incomplete", "incomplete"]
+    assert "scontrol" not in run.format("drain")
+
+
+@pytest.mark.parametrize(
+    ("planted", "during"),
+    [("hang", ""), ("crash", ""), ("corrupt", "collectives"), ("crash", "collectives"), ("segfault", "collectives")],
+)
+def test_a_gpu_that_spoils_a_collective_is_named_and_the_run_goes_on_without_it(tmp_path, planted, during):
+    run = simulate(
+        tmp_path,
+        "--suite",
+        "nccl",
+        "--deadline",
+        "3s",
+        hosts=2,
+        gpus=3,
+        faults=[fault("node2", "gpu1", planted, during=during)],
+    )
+    assert run.failures == [("node2", "gpu1", planted.replace("segfault", "crash"))]
+    assert len(run.results(status="timed_out")) == (planted == "hang")
+    assert run.results(name="alltoall_over_all_hosts", status="measured")[0]["details"]["left_out"] == ["node2 gpu1"]
+    assert planted != "hang" or "node2 gpu1 never arrived" in run.findings("fail")[0]["message"]
+
+
+def test_a_gpu_that_hangs_inside_a_collective_is_found_by_pairs(tmp_path):
+    run = simulate(
+        tmp_path,
+        "--suite",
+        "nccl",
+        "--deadline",
+        "1s",
+        gpus=4,
+        faults=[fault("node1", "gpu2", "hang", during="collectives")],
+    )
+    assert run.failures == [("node1", "gpu2", "hang")]
+    assert len(run.results(status="timed_out", retest_of=None)) == 1
+
+
+def test_a_setting_on_one_rank_and_one_that_turns_a_transport_off_are_reported(tmp_path):
+    on_rank_1 = ("sh", "-c", '[ $OMPI_COMM_WORLD_RANK = 0 ] || export NCCL_TOPO_FILE=/x.xml; exec "$0" "$@"')
+    run = simulate(tmp_path, "--suite", "rails", hosts=2, gpus=1, wrapper=on_rank_1, env={"NCCL_P2P_DISABLE": "1"})
+    messages = {finding["host"]: finding["message"] for finding in run.findings("warn")}
+    assert "NCCL_TOPO_FILE=/x.xml on rank 1: it differs between ranks" in messages["node2"]
+    assert "NCCL_P2P_DISABLE=1 on every rank: it turns a transport off" in messages[None]
+
+
+@pytest.mark.parametrize("hosts", [2, 3, 4, 7, 12, 33])
+def test_pairs_run_in_disjoint_rounds(hosts):
+    def rounds(profile):
+        arguments = (
+            "--host-only",
+            "--suite",
+            "network",
+            "--filter",
+            "bandwidth",
+            "--hosts",
+            hosts,
+            "--profile",
+            profile,
+        )
+        steps = strict_json(shakedown("plan", *arguments, "--json").stdout)["steps"]
+        pairs = [[frozenset((task["host"], task["peer"])) for task in step["tasks"]] for step in steps]
+        assert all(len(frozenset.union(*step)) == 2 * len(step) for step in pairs)
+        return len(pairs), list(itertools.chain(*pairs))
+
+    count, quick = rounds("quick")
+    assert count <= 4 and len(set(quick)) == len(quick)
+    assert all(sum(f"node{host + 1}" in pair for pair in quick) >= min(3, hosts - 1) for host in range(hosts))
+    count, full = rounds("full")
+    assert count <= hosts and len(set(full)) == len(full) == hosts * (hosts - 1) // 2
+
+
+def test_drain_commands_name_one_node_each_whatever_the_hosts_are_called(tmp_path):
+    names = ["good.example.org", "a,b", "x'; touch y\n#", "ALL", "fine"]
+    faults = [fault(f"node{number}", "gpu0", "corrupt") for number in (1, 2, 3, 4)]
+    run = simulate(tmp_path, "--suite", "copy", "--filter", "gpu0_to_gpu0", hosts=5, gpus=1, names=names, faults=faults)
+    (command,) = [shlex.split(line) for line in run.format("drain").splitlines() if not line.startswith("#")]
+    assert command[:4] == ["scontrol", "update", "NodeName=good", "State=DRAIN"]
+    assert command[4].startswith("Reason=shakedown (simulated): gpu0 corrupt") and len(command) == 5

@@ -1,0 +1,109 @@
+import os
+import pty
+import re
+import subprocess
+
+import pytest
+from harness import AS_ROOT, MPIRUN, REAL, ROOT, execute, shakedown, strict_json
+
+SMALL = ("--host-only", "--suite", "memory", "--size", "1MiB")
+
+
+def test_help_version_and_list_need_no_driver():
+    assert "report" in shakedown("--help").stdout
+    assert re.match(r"shakedown \d+\.\d+\.\d+ \(.+\)\n", shakedown("--version").stdout)
+    assert all(word in shakedown("list").stdout for word in ("copy", "soak", "superbench", "hgx-h100"))
+    assert not re.search(r"libcuda|libnvidia|libnccl|libcublas", execute("ldd", REAL).stdout)
+
+
+def test_the_shipped_binary_cannot_simulate():
+    assert b"SHAKEDOWN_SCENARIO" not in REAL.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--sise", "1M"], "--sise"),
+        (["--size", "1Gx"], "1Gx"),
+        (["--deadline", "30"], "unit"),
+        (["--profile", "fast"], "quick, full"),
+        (["--suite", "memory,cpoy"], "no suite 'cpoy'"),
+        (["--filter", "("], "regular expression"),
+        (["--host-only", "--filter", "nothing"], "matches no test"),
+        (["--host-only", "--suite", "copy"], "nothing to measure"),
+        (["--expect", "hgx-h900"], "hgx-h100"),
+        (["--bars", "/no/such/file"], "/no/such/file"),
+    ],
+)
+def test_bad_input_gives_one_message_and_exit_2_and_leaves_nothing(tmp_path, arguments, cause):
+    quick_end = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}
+    done = execute(*MPIRUN, "-n", 3, REAL, "run", *arguments, "--out", tmp_path / "out", env=quick_end)
+    (message,) = [line for line in done.stderr.splitlines() if line.startswith("shakedown:")]
+    assert done.returncode == 2
+    assert cause in message and "Fix:" in message
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_unwritable_directory_gives_one_message(tmp_path):
+    (tmp_path / "file").touch()
+    done = execute(*MPIRUN, "-n", 2, REAL, "run", *SMALL, "--out", tmp_path / "file" / "out")
+    assert (done.returncode, done.stderr.count("cannot write to")) == (2, 1)
+
+
+def test_a_run_is_never_overwritten_even_by_one_that_starts_with_it(tmp_path):
+    command = [REAL, "run", *SMALL, "--out", tmp_path]
+    rivals = [subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for _ in range(3)]
+    assert sorted(rival.wait() for rival in rivals) == [0, 2, 2]
+    before = (tmp_path / "report.json").read_text()
+    assert "already holds a run" in execute(*command).stderr
+    assert (tmp_path / "report.json").read_text() == before == shakedown("report", tmp_path, "--format", "json").stdout
+
+
+def test_a_suite_can_be_named_in_several_flags():
+    plan = strict_json(
+        shakedown("plan", "--host-only", "--hosts", 2, "--suite", "memory", "--suite", "network", "--json").stdout
+    )
+    assert {task["suite"] for step in plan["steps"] for task in step["tasks"]} == {"memory", "network"}
+
+
+def test_an_error_is_json_too_when_json_was_asked_for(tmp_path):
+    for arguments in (("plan", "--json", "--hosts", "0"), ("report", tmp_path, "--format", "json")):
+        done = shakedown(*arguments)
+        assert done.returncode == 2
+        assert "Fix:" in strict_json(done.stdout)["error"]
+
+
+def test_tasks_that_would_each_run_alone_are_given_the_right_command(tmp_path):
+    done = shakedown("run", *SMALL, "--out", tmp_path / "out", env={"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0"})
+    assert done.returncode == 2
+    assert "srun -K --mpi=pmix" in done.stderr and "--suite memory" in done.stderr
+
+
+def test_on_a_terminal_progress_is_one_redrawn_line(tmp_path):
+    ours, theirs = pty.openpty()
+    command = [*MPIRUN, "-n", "1", REAL, "run", *SMALL, "--out", tmp_path]
+    environment = {**os.environ, **AS_ROOT, "TERM": "xterm"}
+    subprocess.run(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=theirs, env=environment, check=True
+    )
+    assert re.search(rb"\r\[1/\d+\] about .* left, memory.*\x1b\[K", os.read(ours, 65536))
+
+
+def test_quickstart_never_runs_host_only_beside_a_gpu(tmp_path):
+    device = tmp_path / "devices" / "0000:01:00.0"
+    device.mkdir(parents=True)
+    (device / "vendor").write_text("0x10de\n")
+    (device / "class").write_text("0x030200\n")
+    for name, body in (("apt-get", "exit 0"), ("sudo", 'exec "$@"'), ("apt-cache", "echo '  Candidate: 11.8.89-5'")):
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    if os.path.exists("/usr/bin/nvcc"):
+        pytest.skip("nvcc cannot be hidden from PATH here")
+    machine = {
+        "SHAKEDOWN_PCI_DEVICES": str(device.parent),
+        "PATH": f"{tmp_path}:/usr/bin:/bin",
+        "CUDA_HOME": str(tmp_path),
+    }
+    done = execute(ROOT / "launch/quickstart", env={**machine, "SHAKEDOWN_BUILD": str(tmp_path / "build")})
+    assert done.returncode == 2
+    assert "no CUDA Toolkit" in done.stderr and "cuda-downloads" in done.stderr

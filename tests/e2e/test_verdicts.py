@@ -1,0 +1,253 @@
+import json
+
+import pytest
+from harness import ROOT, SIM, execute, fault, needs_simulator, shakedown, simulate, strict_json, write_scenario
+
+pytestmark = needs_simulator
+
+LINKS = ("--suite", "copy,gemm,health", "--filter", "_to_.*by_dma|bf16|health")
+
+
+def expectations(folder, **content):
+    path = folder / f"expect-{len(list(folder.glob('expect-*')))}.json"
+    path.write_text(json.dumps(content))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("planted", "kind", "says"),
+    [
+        (("pcie_width", 8), "link_state", "Gen5 x8 under load, Gen5 x16 expected"),
+        (("pcie_gen", 4), "link_state", "Gen4 x16 under load"),
+        (("bridge_width", 8), "link_state", "bridge 0000:21:00.0 runs Gen5 x8"),
+        (("nvlinks_down", 1), "link_state", "17 of 18 NVLinks"),
+        (("nvlinks_down", 18), "link_state", "0 of 18 NVLinks"),
+        (("slow_pcie", 0.92), "slow", "measured again"),
+        (("slow_nvlink", 0.92), "slow", "between GPUs"),
+        (("slow_hbm", 0.85), "slow", "GPU memory"),
+        (("throttle", 0.7), "throttled", "hardware_thermal"),
+        (("missing",), "missing", "CUDA cannot see it"),
+        (("ecc_errors",), "errors", "2 uncorrected ECC errors during the run"),
+        (("replays",), "errors", "500 PCIe replays"),
+        (("nvlink_errors",), "errors", "5000 NVLink CRC"),
+    ],
+)
+def test_one_fault_is_one_finding(tmp_path, planted, kind, says):
+    run = simulate(tmp_path, *LINKS, gpus=4, faults=[fault("node1", "gpu2", *planted)])
+    (finding,) = run.report["findings"]
+    assert (run.code, run.failures) == (1, [("node1", "gpu2", kind)])
+    assert says in finding["message"] and finding["fix"]
+
+
+def test_a_healthy_fleet_passes_every_suite_with_an_idle_link_and_remote_memory(tmp_path):
+    run = simulate(tmp_path, hosts=2, gpus=2, ranks=4)
+    assert (run.code, run.report["findings"]) == (0, [])
+    assert len({result["suite"] for result in run.results(status="measured")}) == 11
+
+
+def test_a_fleet_that_is_uniformly_wrong_fails_with_one_finding_for_each_host(tmp_path):
+    for name, planted, kind in (
+        ("a", ("pcie_width", 8), "link_state"),
+        ("b", ("slow_pcie", 0.5), "slow"),
+        ("c", ("nvlinks_down", 18), "link_state"),
+    ):
+        run = simulate(tmp_path / name, *LINKS, hosts=2, gpus=4, faults=[fault("*", "*", *planted)])
+        assert run.failures == [("node1", None, kind), ("node2", None, kind)]
+
+
+def test_rails_at_half_their_rated_speed_fail_with_no_outlier(tmp_path):
+    run = simulate(tmp_path, "--suite", "rails", hosts=4, gpus=3, faults=[fault("*", "*", "slow_nic", 0.56)])
+    assert run.failures == [(f"node{number}", None, "slow") for number in (1, 2, 3, 4)]
+    assert "GPUDirect" in run.findings("fail")[0]["fix"]
+
+
+def test_slow_once_and_then_normal_is_flaky_and_only_warns(tmp_path):
+    run = simulate(
+        tmp_path,
+        "--suite",
+        "copy",
+        "--filter",
+        r"(gpu\d)_to_\1_by_dma",
+        gpus=4,
+        faults=[fault("node1", "gpu1", "slow_at_first", 0.7)],
+    )
+    assert run.code == 0
+    assert [(finding["part"], finding["kind"]) for finding in run.report["findings"]] == [("gpu1", "flaky")]
+    first, again = run.results(name="gpu1_to_gpu1_by_dma")
+    assert first["value"] < 0.8 * again["value"]
+
+
+def test_a_link_four_percent_slow_only_warns(tmp_path):
+    run = simulate(tmp_path, *LINKS, gpus=4, noise=0.002, faults=[fault("node1", "gpu2", "slow_pcie", 0.96)])
+    assert run.code == 0
+    assert [(finding["part"], finding["kind"]) for finding in run.report["findings"]] == [("gpu2", "slow")]
+
+
+def test_noise_alone_fails_nothing(tmp_path):
+    assert simulate(tmp_path, *LINKS, hosts=2, gpus=4, noise=0.1).code == 0
+
+
+def test_slots_built_narrow_pass_with_their_own_profile_and_fail_without(tmp_path):
+    narrow = expectations(tmp_path, pcie_width=8)
+    run = simulate(tmp_path, *LINKS, "--expect", narrow, gpus=4, faults=[fault("*", "*", "pcie_width", 8)])
+    assert (run.code, run.report["run"]["expectations"]) == (0, {"pcie_width": 8})
+    narrow.unlink()
+    assert shakedown("report", run.directory).returncode == 0
+    assert shakedown("report", run.directory, "--expect", expectations(tmp_path, pcie_width=16)).returncode == 1
+    assert strict_json((run.directory / "report.json").read_text())["verdict"] == "pass"
+
+
+def test_twelve_nvlinks_pass_where_twelve_are_fitted(tmp_path):
+    run = simulate(tmp_path, *LINKS, gpus=4, faults=[fault("*", "*", "nvlinks_fitted", 12)])
+    assert run.code == 0
+    assert "12 of 18 NVLinks" in run.format("text", "--expect", expectations(tmp_path, nvlinks=18))
+
+
+@pytest.mark.parametrize("platform", ["hgx-a100", "hgx-h100", "hgx-h200"])
+def test_each_platform_passes_its_own_file_and_fails_the_others(tmp_path, platform):
+    run = simulate(
+        tmp_path,
+        "--suite",
+        "copy,nccl",
+        "--filter",
+        "gpu[01]_to.*dma|cpu_to.*dma|all_reduce",
+        "--expect",
+        platform,
+        platform=platform,
+    )
+    assert (run.code, run.report["findings"]) == (0, [])
+    assert (
+        shakedown("report", run.directory, "--expect", "hgx-h200" if platform != "hgx-h200" else "hgx-a100").returncode
+        == 1
+    )
+    assert all(
+        floor["source"] for floor in json.loads((ROOT / f"results/platforms/{platform}.json").read_text())["floors"]
+    )
+
+
+def test_a_site_file_extends_a_platform_and_states_the_order(tmp_path):
+    run = simulate(
+        tmp_path, "--suite", "copy", "--filter", "cpu_to.*(dma|sm)_under", faults=[fault("*", "*", "slow_pcie", 0.82)]
+    )
+    assert run.code == 0
+    assert "as the floor (Azure" in run.format("text", "--expect", "hgx-h100")
+    lowered = expectations(tmp_path, extends="hgx-h100", floors=[{"match": "copy/cpu_to_gpu/dma/*", "min": 40}])
+    assert shakedown("report", run.directory, "--expect", lowered).returncode == 0
+    ordered = expectations(tmp_path, extends=lowered.name, hosts=2, gpus_per_host=10, nics_per_host=9)
+    report = strict_json(run.format("json", "--expect", ordered))
+    assert [finding["kind"] for finding in report["findings"]] == ["missing"] * 3
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"pcie_widht": 8}', "pcie_widht"),
+        ('{"limits": {"link_fial": 0.1}}', "link_fial"),
+        ('{"floors": [{"match": "x", "minimum": 1}]}', "minimum"),
+        ('{"hosts": "4"}', "hosts"),
+        ('{"limits": {"link_fail": 5}}', "0 to 1"),
+        ('{"extends": "bad.json"}', "extends itself"),
+        ('{"hosts": 4,}', "line 1"),
+        ("[" * 1000, "deeper"),
+        (" " * 2**21, "larger than"),
+    ],
+    ids=range(9),
+)
+def test_a_bad_expectation_file_is_refused(tmp_path, text, cause):
+    (tmp_path / "bad.json").write_text(text)
+    done = shakedown("plan", "--host-only", "--expect", tmp_path / "bad.json")
+    assert done.returncode == 2 and cause in done.stderr
+
+
+def test_a_good_run_becomes_a_baseline_that_a_slower_fleet_fails(tmp_path):
+    good = simulate(tmp_path / "good", *LINKS, gpus=4)
+    baseline = tmp_path / "site.json"
+    baseline.write_text(shakedown("baseline", good.directory).stdout)
+    assert shakedown("report", good.directory, "--expect", baseline).returncode == 0
+    slower = simulate(
+        tmp_path / "slower", *LINKS, "--expect", baseline, gpus=4, faults=[fault("*", "*", "slow_hbm", 0.85)]
+    )
+    assert slower.failures == [("node1", None, "slow")]
+    assert shakedown("baseline", slower.directory).returncode == 2
+
+
+def test_another_process_is_no_pass_and_no_reason_to_drain(tmp_path):
+    run = simulate(
+        tmp_path,
+        *LINKS,
+        gpus=4,
+        faults=[fault("node1", "gpu1", "other_process"), fault("node1", "gpu1", "slow_hbm", 0.5)],
+    )
+    (finding,) = run.report["findings"]
+    assert (run.code, finding["part"]) == (3, "gpu1") and "other process" in finding["message"]
+
+
+def test_what_cannot_be_read_is_unknown_and_no_pass(tmp_path):
+    run = simulate(tmp_path, *LINKS, gpus=1, faults=[fault("node1", "*", "no_nvml")])
+    assert run.code == 3
+    assert "unknown" in run.findings("warn")[0]["message"]
+
+
+def test_a_flapping_port_fails_and_other_firmware_warns(tmp_path):
+    faults = [fault("node1", "nic0", "port_errors"), fault("node3", "gpu0", "old_vbios")]
+    run = simulate(tmp_path, "--suite", "health", hosts=3, gpus=1, faults=faults)
+    assert run.failures == [("node1", "nic0", "errors")]
+    assert [finding["host"] for finding in run.findings("warn") if "VBIOS" in finding["message"]] == ["node3"]
+
+
+def test_the_soak_finds_rare_corruption_and_drift_and_keeps_going(tmp_path):
+    faults = [fault("node1", "gpu1", "rare_corruption", 997), fault("node2", "gpu0", "drift", 0.7)]
+    run = simulate(
+        tmp_path,
+        "--suite",
+        "soak",
+        "--duration",
+        "4s",
+        "--deadline",
+        "3s",
+        "--size",
+        "256K",
+        hosts=3,
+        gpus=2,
+        faults=faults,
+    )
+    assert run.failures == [("node1", "gpu1", "corrupt"), ("node2", "gpu0", "slow")]
+    members = run.results(host="node1")[0]["details"]["members"]
+    assert members[1]["wrong_checks"] > 1 and all(member["elapsed_s"] > 3.5 for member in members)
+    lines = run.results(host="node3")[0]["details"]["series"]["lines"]
+    assert {"gemm", "copy to GPU", "memory test", "all-reduce"} <= {line["name"] for line in lines}
+
+
+def test_a_hang_in_the_soak_costs_a_deadline_and_not_the_duration(tmp_path):
+    run = simulate(
+        tmp_path,
+        "--suite",
+        "soak",
+        "--duration",
+        "8h",
+        "--deadline",
+        "1s",
+        gpus=2,
+        faults=[fault("node1", "gpu1", "hang")],
+    )
+    assert run.failures == [("node1", "gpu1", "hang")]
+
+
+def test_the_node_check_gives_one_line(tmp_path):
+    for faults, code, line in (
+        ([], 0, "shakedown (simulated): pass"),
+        ([fault("node1", "gpu1", "pcie_width", 8)], 1, "gpu1 link_state: PCIe"),
+    ):
+        environment = {
+            **write_scenario(tmp_path, gpus=2, faults=faults),
+            "SHAKEDOWN": str(SIM),
+            "TMPDIR": str(tmp_path),
+        }
+        done = execute(ROOT / "launch/shakedown-node-check", env=environment)
+        assert (done.returncode, done.stdout.count("\n"), done.stderr) == (code, 1, "")
+        assert line in done.stdout
+
+
+def test_a_slice_of_the_fault_campaign_names_every_fault():
+    done = execute(ROOT / "tests/bench/campaign.py", "--simulator", SIM, "--faulty", 3, "--healthy", 1)
+    assert done.returncode == 0, done.stdout + done.stderr
