@@ -120,7 +120,7 @@ def test_it_follows_a_dark_theme_but_prints_light_and_with_its_evidence(page, ru
     page.emulate("print", prefers_color_scheme="dark")
     assert brightness() == 255
     page.driver.execute_cdp_cmd("Page.printToPDF", {})
-    assert page.all("#finding-1 .evidence")
+    assert page.all("#printed-evidence .wire.marked")[0].is_displayed()
 
 
 def test_the_verdict_and_findings_need_no_script(run):

@@ -22,7 +22,8 @@ function lineChart({ label, lines, band = [], xTicks, width = 360 }) {
   const toX = scaleOf(xs.least, xs.most, left, width - right);
   const toY = scaleOf(yTicks[0], yTicks.at(-1), height - bottom, top);
   const pathOf = (line) => line.map(([x, y], at) =>
-    Number.isNaN(y) ? "" : `${at && !Number.isNaN(line[at - 1][1]) ? "L" : "M"}${toX(x).toFixed(1)} ${toY(y).toFixed(1)}`).join("");
+    Number.isNaN(y) ? "" : `${at && !Number.isNaN(line[at - 1][1]) ? "L" : "M"}${toX(x).toFixed(1)} ${toY(y).toFixed(1)}`).join("")
+    + (line.length === 1 ? `H${width - right}` : "");  // One point is the mean of the whole time.
 
   const marked = lines.filter((line) => line.tone);
   const labelHeights = [];

@@ -33,7 +33,10 @@ function evidenceOf(finding) {
   } else {
     cards.push(wide(html("p.empty", "This finding rests on what was discovered about the hosts and the job, not on a measurement.")));
   }
-  return html("div.evidence", html("div.cards", cards), footer);
+  const grid = html("div.cards", cards);
+  const halves = [...grid.querySelectorAll(":scope > :not(.wide)")];
+  if (halves.length % 2) wide(halves.at(-1));
+  return html("div.evidence", grid, footer);
 }
 
 function showResult(result) {

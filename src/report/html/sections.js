@@ -148,10 +148,14 @@ addEventListener("hashchange", () => follow(location.hash));
 document.addEventListener("click", (event) => event.target.closest("a")?.hash === location.hash && follow(location.hash));
 follow(location.hash);
 
-// Paper cannot be clicked, so it gets every finding and the evidence of the first ten.
+// Paper cannot be clicked, so it lists every finding, and then gives the evidence of the first ten.
+const printedEvidence = html("section", { id: "printed-evidence" });
+document.getElementById("findings").after(printedEvidence);
 let openedForPrint = [];
 addEventListener("beforeprint", () => {
-  openedForPrint = [...[...document.querySelectorAll(".finding")].slice(0, 10), ...document.querySelectorAll("details:not(.finding)")].filter((element) => !element.open);
+  printedEvidence.replaceChildren(...findings.slice(0, 10).flatMap((finding) =>
+    [html("h2", "Evidence: ", document.querySelector(`#finding-${finding.number} .subject`).textContent), evidenceOf(finding)]));
+  openedForPrint = [...document.querySelectorAll("details:not(.finding, [open])")];
   for (const element of openedForPrint) {
     element.fill?.();
     element.open = true;
