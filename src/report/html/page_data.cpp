@@ -238,19 +238,21 @@ bool has_series(const Result& result) {
   return result.details.text().find("\"series\":{") != std::string_view::npos;
 }
 
-// A task's details, and those of each of its workers.
+// Where series are: with each of a task's workers, or else with the task.
 std::vector<Json*> recorders_in(Json& details) {
-  std::vector<Json*> recorders{&details};
+  std::vector<Json*> recorders;
   if (details.contains("members")) {
     for (Json& member : details["members"]) recorders.push_back(&member);
   }
   std::erase_if(recorders, [](const Json* recorder) { return !recorder->contains("series"); });
+  if (recorders.empty() && details.contains("series")) return {&details};
   return recorders;
 }
 
 std::string details_of(const Result& result) {
   Json details = result.details.parse();
   for (Json* recorder : recorders_in(details)) recorder->erase("series");
+  details.erase("series");
   const std::string text = dump(details);
   const Statistics times = summarize(result.samples_s);
   return fmt::format("[{},{},{:.4g},{:.2g}]", text.size() <= largest_details ? text : "{}", times.count,
