@@ -137,11 +137,11 @@ def test_a_run_without_hosts_or_results_is_no_pass(page, run, tmp_path):
     assert "in flight when the run ended" in page.all("#unmeasured")[0].text
 
 
-def test_time_series_are_drawn_with_their_gaps(page, run, tmp_path):
+def test_a_time_series_is_one_line_through_its_readings(page, run, tmp_path):
     series = {"interval_s": 2, "lines": [{"name": "gemm", "unit": "TFLOP/s", "values": [700, 690, None, 350, 0]}]}
     page.open(rewritten(run, tmp_path, lambda r: {**r, "details": {"series": series}} if r.get("task") == 0 else r))
     (line,) = page.all("#host svg[aria-label='gemm over time'] path.trace")
-    assert re.sub(r"[^ML]", "", line.get_attribute("d")) == "MLML"
+    assert re.sub(r"[^ML]", "", line.get_attribute("d")) == "MLLL"
 
 
 def test_a_soak_has_a_line_for_each_gpu(page, tmp_path):

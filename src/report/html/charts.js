@@ -21,8 +21,7 @@ function lineChart({ label, lines, band = [], xTicks, width = 360 }) {
   const yTicks = niceTicks(Math.min(0, ys.least), ys.most, 4);
   const toX = scaleOf(xs.least, xs.most, left, width - right);
   const toY = scaleOf(yTicks[0], yTicks.at(-1), height - bottom, top);
-  const pathOf = (line) => line.map(([x, y], at) =>
-    Number.isNaN(y) ? "" : `${at && !Number.isNaN(line[at - 1][1]) ? "L" : "M"}${toX(x).toFixed(1)} ${toY(y).toFixed(1)}`).join("")
+  const pathOf = (line) => line.filter(([, y]) => !Number.isNaN(y)).map(([x, y], at) => `${at ? "L" : "M"}${toX(x).toFixed(1)} ${toY(y).toFixed(1)}`).join("")
     + (line.length === 1 ? `H${width - right}` : "");  // One point is the mean of the whole time.
 
   const marked = lines.filter((line) => line.tone);

@@ -126,6 +126,7 @@ function seriesOf(result) {
   return (data.series[result] ?? []).map(([heading, codes]) => {
     const { interval, merged } = data.headings[heading];
     const points = range(0, codes.length / 3).map((at) => [at * merged * interval, decode(codeAt(codes, at))]);
-    return { ...data.headings[heading], result, points };
+    // A blank is an interval in which no round ended, not a break in the load.
+    return { ...data.headings[heading], result, points: points.filter(([, value]) => !Number.isNaN(value)) };
   });
 }
