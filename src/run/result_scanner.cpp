@@ -12,7 +12,7 @@ namespace {
 constexpr int deepest_details = 8;
 
 // Each function takes its token from the front of the text, or returns false. The grammar is JSON's without
-// white space, escapes or non-ASCII text.
+// white space, escapes or non-ASCII text other than the signs of units.
 class Scanner {
  public:
   explicit Scanner(std::string_view text) : rest_{text} {}
@@ -27,17 +27,19 @@ class Scanner {
 
   bool take_string(std::string_view& text) {
     if (!take("\"")) return false;
-    text = take_while(
-        [](char letter) { return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\'; });
+    const char* first = rest_.data();
+    do {
+      take_while(
+          [](char letter) { return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\'; });
+    } while (take("°") || take("µ"));
+    text = {first, rest_.data()};
     return take("\"");
   }
 
   template <typename Number>
   bool take_number(Number& number) {
     const char* first = rest_.data();
-    take("-");
-    if (!take("0") && !take_digits()) return false;
-    if (take(".") && !take_digits()) return false;
+    if (!take_decimal()) return false;
     if (take("e") && !((take("-") || take("+")) && take_digits())) return false;
     const auto [end, error] = std::from_chars(first, rest_.data(), number);
     return error == std::errc{} && end == rest_.data();
@@ -54,13 +56,12 @@ class Scanner {
 
   bool skip_value(int depth) {
     std::string_view text;
-    double number = 0;
     if (depth > deepest_details) return false;
     if (take("{"))
       return take_items("}", [&] { return take_string(text) && take(":") && skip_value(depth + 1); });
     if (take("[")) return take_items("]", [&] { return skip_value(depth + 1); });
     if (rest_.starts_with('"')) return take_string(text);
-    return take("true") || take("false") || take("null") || take_number(number);
+    return take("true") || take("false") || take("null") || skip_number();
   }
 
  private:
@@ -68,6 +69,21 @@ class Scanner {
     const std::string_view taken{rest_.begin(), std::ranges::find_if_not(rest_, is_wanted)};
     rest_.remove_prefix(taken.size());
     return taken;
+  }
+
+  bool take_decimal() {
+    take("-");
+    return (take("0") || take_digits()) && (!take(".") || take_digits());
+  }
+
+  // Only an exponent or hundreds of digits can overflow, so most numbers need no converting.
+  bool skip_number() {
+    constexpr std::size_t surely_finite = 32;
+    const std::string_view start = rest_;
+    if (take_decimal() && !rest_.starts_with('e') && start.size() - rest_.size() < surely_finite) return true;
+    rest_ = start;
+    double number = 0;
+    return take_number(number);
   }
 
   bool take_digits() {

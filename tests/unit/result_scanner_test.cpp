@@ -27,10 +27,11 @@ std::string line_written_for(const Result& result) {
   return last;
 }
 
-const Result ordinary{.status = Status::measured,
-                      .value = 55.25,
-                      .samples_s = {1.5e-7F, 2, 0.25F},
-                      .details = JsonText::from_text(R"({"a":[1,-2.5e+30,null,[]],"b":{"c":true,"d":"x"}})")};
+const Result ordinary{
+    .status = Status::measured,
+    .value = 55.25,
+    .samples_s = {1.5e-7F, 2, 0.25F},
+    .details = JsonText::from_text(R"({"a":[1,-2.5e+30,null,[]],"b":{"c":true,"d":"°C"}})")};
 
 // If this fails, the journal's form has changed, and large reports have become several times slower.
 TEST(ResultScanner, TakesWhatTheJournalWrites) {

@@ -90,7 +90,7 @@ function seriesCards(results, width) {
         label: `${lines[0].name} over time`,
         width,
         lines: lines.map(({ result, gpu, points }) => {
-          const named = ({ part }) => part === `gpu${gpu}`;
+          const named = ({ part, results: cited }) => part === `gpu${gpu}` && cited.includes(result);
           const tone = gpu === null ? toneOf(result) : groupOf(result).hosts[0].findings.find(named)?.severity;
           return { points, tone, label: gpu === null ? labelOf(result) : `gpu${gpu}`, style: lines.length > 1 && !tone ? "trace.faint" : "trace" };
         }),
