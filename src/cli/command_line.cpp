@@ -155,7 +155,7 @@ int dispatch(const std::string& command, Arguments& given, RunInfo info) {
     if (size && given.options.sizes.empty()) given.options.sizes = {*size};
   }
   info.options = given.options;
-  if (command == "run") return run_command(std::move(info), given.expect, given.out);
+  if (command == "run") return run_command(info, given.expect, given.out);
   if (command == "plan") return plan_command(given.options, given.expect, given.plan);
   if (command == "baseline") return baseline_command(given.report.directory);
   if (command == "report") return report_command(given.report, given.expect);

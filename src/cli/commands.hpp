@@ -22,7 +22,7 @@ struct ReportRequest {
 };
 
 // `expect` is a platform's name or a file, and may be empty.
-int run_command(RunInfo info, const std::string& expect, std::string directory);
+int run_command(const RunInfo& info, const std::string& expect, std::string directory);
 int plan_command(const Options& options, const std::string& expect, const PlanRequest& request);
 int report_command(const ReportRequest& request, const std::string& expect);
 int baseline_command(const std::string& directory);

@@ -80,11 +80,11 @@ std::string fresh_directory(std::string started) {
 
 }  // namespace
 
-int run_command(RunInfo info, const std::string& expect, std::string directory) {
+int run_command(const RunInfo& info, const std::string& expect, std::string directory) {
   const plan::NameFilter refuses_a_bad_pattern{info.options.filter};
   if (directory.empty()) directory = fresh_directory(info.started);
   RunDirector director{info.options, expect, directory};
-  return run::run_job(std::move(info), directory, director);
+  return run::run_job(info, directory, director);
 }
 
 }  // namespace shakedown::cli

@@ -27,9 +27,9 @@ const Item* find_by(const std::vector<Item>& items, Key key, int value) {
 }
 
 template <typename Wanted>
-const NumaNode& nearest_node(const Host& host, const NumaNode& start, Wanted wanted) {
-  if (wanted(start)) return start;
-  for (const int id : start.neighbours) {
+const NumaNode& nearest_node(const Host& host, const NumaNode* start, Wanted wanted) {
+  if (wanted(*start)) return *start;
+  for (const int id : start->neighbours) {
     const NumaNode* node = host.find_numa(id);
     if (node != nullptr && wanted(*node)) return *node;
   }
@@ -57,10 +57,9 @@ const NumaNode* Host::find_numa(int id) const { return find_by(numa_nodes, &Numa
 Binding Host::binding_on(int numa) const {
   const NumaNode* node = find_numa(numa);
   if (node == nullptr) throw Error{fmt::format("{} has no NUMA node {}", name, numa), "report this as a bug"};
-  const NumaNode& cpu =
-      nearest_node(*this, *node, [](const NumaNode& other) { return !other.cores.empty(); });
+  const NumaNode& cpu = nearest_node(*this, node, [](const NumaNode& other) { return !other.cores.empty(); });
   const NumaNode& memory =
-      nearest_node(*this, *node, [](const NumaNode& other) { return other.holds_host_memory; });
+      nearest_node(*this, node, [](const NumaNode& other) { return other.holds_host_memory; });
   return {.cpu_numa = cpu.id, .memory_numa = memory.id, .cores = cpu.cores};
 }
 

@@ -150,6 +150,7 @@ Run assemble(std::vector<Log> logs) {
     const std::size_t first = run.tasks.size();
     for (Entry& entry : log.entries) {
       std::vector<std::size_t> hosts;
+      hosts.reserve(entry.hosts.size());
       for (const std::string& host : entry.hosts) hosts.push_back(numbers.at(host));
       std::ranges::sort(hosts);
       if (const int repeat = ++repeats[{hosts, entry.test.suite, entry.test.name}]; repeat > 1) {

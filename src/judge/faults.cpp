@@ -39,7 +39,7 @@ class Tracer {
     std::stable_sort(by_count.begin(), by_count.end(),
                      [](const auto& left, const auto& right) { return left.first > right.first; });
     for (const auto& [count, suspect] : by_count) {
-      if (count >= 2 && partners_of(suspect) >= 2) blame(suspect);
+      if (count >= 2 && partners_of(suspect) >= 2 && !went_on_working(suspect)) blame(suspect);
     }
     // Wrong data inside a host was found in the part that is listed first.
     for (const std::size_t task : std::set{open_}) {
@@ -76,6 +76,22 @@ class Tracer {
     if (suspect.part.starts_with("gpu"))
       std::erase_if(partners, [](const Suspect& partner) { return partner.part.starts_with("numa"); });
     return partners.size();
+  }
+
+  // A host that afterwards did the same test with more partners than it failed with is not down.
+  bool went_on_working(const Suspect& suspect) const {
+    const std::size_t first = tasks_of_.at(suspect).front();
+    if (run_.tasks[first].hosts.size() != 2) return false;
+    std::size_t worked = 0;
+    for (std::size_t task = first; task < run_.tasks.size(); ++task) {
+      const Task& later = run_.tasks[task];
+      const bool took_part =
+          later.hosts.size() == 2 && (later.hosts[0] == suspect.host || later.hosts[1] == suspect.host);
+      if (took_part && later.test->name == run_.tasks[first].test->name &&
+          run_.results[task].status == Status::measured)
+        ++worked;
+    }
+    return worked > partners_of(suspect);
   }
 
   std::string describe(const std::vector<std::size_t>& tasks) const {

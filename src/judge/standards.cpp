@@ -143,7 +143,8 @@ std::optional<Shortfall> Standards::against_like_tests(std::size_t task, const G
   const double noise = noise_guard * std::max(group.spread, standard_error(run_.results[task].samples_s));
   if (share <= noise && (share <= 0.5 || noise_guard * group.spread > 0.5)) return std::nullopt;
   // Small transfers time the start of a copy more than the link, and that varies among healthy parts.
-  const bool is_small = test.bytes > 0 && test.bytes < MiB && test.tolerance == Tolerance::link;
+  const bool is_small = test.bytes > 0 && test.bytes < MiB && test.tolerance == Tolerance::link &&
+                        run_.info.source != Source::simulated;
   if (is_small && share <= limits.advisory_warn) return std::nullopt;
   return Shortfall{share > fail && !is_small ? Severity::fail : Severity::warn,
                    test.lower_is_better ? 1 / *group.reference : *group.reference, share, "on like parts"};

@@ -57,6 +57,7 @@ void join_gpus(Host& host, const Reports& reports) {
   };
   std::stable_sort(host.gpus.begin(), host.gpus.end(), in_pci_order);
   std::vector<PciDevice*> all;
+  all.reserve(host.gpus.size() + host.unseen_gpus.size());
   for (Gpu& gpu : host.gpus) all.push_back(&gpu);
   for (UnseenGpu& gpu : host.unseen_gpus) all.push_back(&gpu);
   std::stable_sort(all.begin(), all.end(), [&](const PciDevice* left, const PciDevice* right) {

@@ -27,6 +27,7 @@ struct Side {
   std::string key_of(std::size_t index) const {
     const Task& task = run.tasks[index];
     std::vector<std::size_t> ids;
+    ids.reserve(task.hosts.size());
     for (const std::size_t host : task.hosts) ids.push_back(host_ids[host]);
     std::ranges::sort(ids);
     std::string key = task.test->suite + '\0' + task.test->name;

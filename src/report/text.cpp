@@ -96,6 +96,10 @@ void write_verdict(std::ostream& out, const Run& run, const Judgement& judgement
   if (!hosts[Verdict::fail].empty()) out << "; failed: " << join_some(hosts[Verdict::fail], most_listed);
   if (!hosts[Verdict::incomplete].empty())
     out << "; not fully measured: " << join_some(hosts[Verdict::incomplete], most_listed);
+  const auto paths = std::count_if(
+      judgement.findings.begin(), judgement.findings.end(),
+      [](const Finding& finding) { return finding.severity == Severity::fail && finding.peer; });
+  if (paths > 0) out << "; bad paths between hosts: " << paths;
   if (!run.took) out << "; the run did not reach its end";
   out << ".\n";
 }

@@ -163,7 +163,7 @@ class Leader {
 
 }  // namespace
 
-int run_job(RunInfo info, const std::filesystem::path& directory, Director& director) {
+int run_job(const RunInfo& info, const std::filesystem::path& directory, Director& director) {
   if (const auto tasks = srun_task_count(); tasks > 1 && !can_join_a_job()) {
     throw UsageError{
         fmt::format("srun started {} tasks without PMIx, so each would think that it is alone", *tasks),

@@ -38,6 +38,6 @@ class Director {
 };
 
 // The life of one rank. Rank 0 returns the exit code and the others 0, which both launchers then pass on.
-int run_job(RunInfo info, const std::filesystem::path& directory, Director& director);
+int run_job(const RunInfo& info, const std::filesystem::path& directory, Director& director);
 
 }  // namespace shakedown::run

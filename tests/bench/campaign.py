@@ -30,6 +30,8 @@ VALUES: dict[str, list[float | None]] = {
     "missing": [None],
 }
 HOSTS = 4
+# Small, to fit hundreds of fleets into minutes. Floors start at 1 MiB, so they get no credit here.
+SIZE = "64KiB"
 SUITES = "copy,gemm,nccl,rails,health,network"
 
 
@@ -70,7 +72,7 @@ def failures_in(simulator: str, gpus: int, seed: int, faults: list[Fault]) -> se
             f"mpirun --allow-run-as-root --oversubscribe --bind-to none --mca btl self,vader --mca pml ob1 -n {HOSTS}"
         )
         options = f"--mca odls_base_sigkill_timeout 0 --mca orte_tmpdir_base {folder} -x SHAKEDOWN_SCENARIO={scenario}"
-        job = [simulator, "run", "--suite", SUITES, "--deadline", "6s", "--out", f"{folder}/out"]
+        job = [simulator, "run", "--suite", SUITES, "--size", SIZE, "--deadline", "4s", "--out", f"{folder}/out"]
         subprocess.run([*launch.split(), *options.split(), *job], capture_output=True, timeout=600, check=False)
         report = json.loads((Path(folder) / "out/report.json").read_text())
     failing = [finding for finding in report["findings"] if finding["severity"] == "fail"]

@@ -6,6 +6,7 @@
 #include "gpu/pattern_checker.hpp"
 #include "gpu/timer.hpp"
 #include "kernels/chase.hpp"
+#include "kernels/collective_data.hpp"
 #include "tests/gpu/gpu_test.hpp"
 #include "topology/host_buffer.hpp"
 
@@ -138,6 +139,25 @@ TEST_F(PatternCheck, FindsEveryByteOfASkippedCopy) {
   const gpu::PatternChecker checker{stream()};
   checker.fill(memory.data(), 4099, Pattern{2}.poison());
   EXPECT_TRUE(checker.find_wrong(memory.data(), 4099, Pattern{2}).starts_with("4099 of 4099 bytes"));
+}
+
+TEST_F(PatternCheck, FindsOneNanInACollectivesOutput) {
+  constexpr std::size_t count = 1001;
+  const kernels::CollectiveData data{.seed = 3, .first = 5, .block = 143};
+  const gpu::Memory values{device, count * sizeof(float)};
+  const gpu::MismatchCounter counter{stream()};
+  const auto compare = [&] {
+    counter.reset();
+    EXPECT_EQ(
+        kernels::compare_collective(values.data<float>(), count, data, counter.on_gpu(), stream().use()),
+        cudaSuccess);
+    return counter.read();
+  };
+  ASSERT_EQ(kernels::fill_collective(values.data<float>(), count, data, stream().use()), cudaSuccess);
+  EXPECT_EQ(gpu::download(stream(), values.data<float>(), count).back(), data.at(count - 1));
+  EXPECT_EQ(compare().bytes, 0U);
+  gpu::fill(stream(), values.data<float>() + 1000, 0xff, sizeof(float));
+  EXPECT_EQ(compare().first_offset, 4000U);
 }
 
 TEST_F(Timing, GivesTheTimeOfOneOperationWhateverTheBatch) {

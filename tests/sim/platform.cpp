@@ -16,7 +16,7 @@ bool is_simulated() { return true; }
 std::optional<Bytes> default_size() {
   const int hosts = sim::scenario().hosts;
   const char* ranks = std::getenv("OMPI_COMM_WORLD_SIZE");
-  if (ranks != nullptr && std::atoi(ranks) < hosts) {
+  if (ranks != nullptr && std::stoi(ranks) < hosts) {
     throw UsageError{fmt::format("the scenario has {} hosts, but there are {} ranks", hosts, ranks),
                      "start a rank or more for each host"};
   }

@@ -45,17 +45,17 @@ bool strikes(const Part& part, std::string_view kind, std::string_view during) {
 // Speeds that change: a slow start, and a steady decline over three real seconds.
 double pace(const Device& device) {
   static const auto start = std::chrono::steady_clock::now();
-  const double drift = 1 - (1 - device.part.value("drift", 1)) *
-                               std::min(1.0, (std::chrono::steady_clock::now() - start) / Seconds{3});
+  const double loss = 1 - device.part.value("drift", 1);
+  const double drift =
+      loss == 0 ? 1 : 1 - loss * std::min(1.0, (std::chrono::steady_clock::now() - start) / Seconds{3});
   return drift * (device.writes < 10 ? device.part.value("slow_at_first", 1) : 1);
 }
 
-// When each direction of each link is next free, so that copies at once share it.
-double reserve(const std::vector<std::string>& links, double start, double seconds) {
-  static std::map<std::string, double> free_at;
-  for (const std::string& link : links) start = std::max(start, free_at[link]);
-  for (const std::string& link : links) free_at[link] = start + seconds;
-  return start + seconds;
+// Copies at once share a link: each adds its time to what the link already has to carry.
+double reserve(std::initializer_list<double*> links_free_at, double start, double seconds) {
+  double end = 0;
+  for (double* free_at : links_free_at) end = std::max(end, *free_at = std::max(start, *free_at) + seconds);
+  return end;
 }
 
 double end_of_transfer(const CUstream_st& stream, int from, int to, const void* host_memory,
@@ -67,13 +67,13 @@ double end_of_transfer(const CUstream_st& stream, int from, int to, const void* 
   const double engine = by_sm ? sm_share : 1;
   if (from == on_host && to == on_host) return stream.time + seconds_at(20);
   if (from == to)
-    return reserve({"hbm " + std::to_string(to)}, stream.time,
+    return reserve({&state.device(to).free_at.hbm}, stream.time,
                    seconds_at(state.device(to).part.hbm_gb_per_s() / 2));
   if (from == on_host || to == on_host) {
-    const Device& device = state.device(std::max(from, to));
+    Device& device = state.device(std::max(from, to));
     const auto node = numa_of(host_memory);
     const bool remote = node && node != machine().unseen_gpus.at(static_cast<std::size_t>(device.index)).numa;
-    return reserve({device.part.name + (to == on_host ? " pcie out" : " pcie in")}, stream.time,
+    return reserve({to == on_host ? &device.free_at.pcie_out : &device.free_at.pcie_in}, stream.time,
                    seconds_at(device.part.pcie_gb_per_s() * engine * (remote ? remote_numa_share : 1)));
   }
   const Part& sender = state.device(from).part;
@@ -82,17 +82,17 @@ double end_of_transfer(const CUstream_st& stream, int from, int to, const void* 
   const bool direct = state.device(from).peers.contains(to) || state.device(to).peers.contains(from);
   const double rate =
       direct ? std::min(sender.nvlink_gb_per_s(), receiver.nvlink_gb_per_s()) : sender.pcie_gb_per_s() / 2;
-  return reserve({sender.name + " out", receiver.name + " in"}, stream.time, seconds_at(rate * engine));
+  return reserve({&state.device(from).free_at.nvlink_out, &state.device(to).free_at.nvlink_in}, stream.time,
+                 seconds_at(rate * engine));
 }
 
 // A kernel can reach its own GPU's memory, mapped host memory, and peers that it has enabled.
-cudaError_t check_reach(int ordinal, const void* memory, std::size_t bytes) {
+cudaError_t check_reach(int ordinal, const Allocation* allocation) {
   Runtime& state = runtime();
-  const Allocation* allocation = state.find(memory, bytes);
   const bool reachable =
       allocation != nullptr && (allocation->ordinal == on_host || allocation->ordinal == ordinal ||
                                 state.device(ordinal).peers.contains(allocation->ordinal));
-  return bytes == 0 || reachable ? cudaSuccess : state.sticky_error = state.fail(cudaErrorIllegalAddress);
+  return reachable ? cudaSuccess : state.sticky_error = state.fail(cudaErrorIllegalAddress);
 }
 
 // Work that repeats on unchanged memory is timed but not done, which keeps batches cheap.
@@ -181,23 +181,26 @@ cudaError_t transfer(CUstream_st& stream, void* to, const void* from, std::size_
   spend(stream, 0);
   end = stream.time;
   if (bytes == 0) return state.sticky_error;
-  for (const void* memory : {from, static_cast<const void*>(to)}) {
-    if (by_sm && check_reach(stream.ordinal, memory, bytes) != cudaSuccess) return state.sticky_error;
-    if (state.is_inside_an_allocation(memory) && state.find(memory, bytes) == nullptr)
+  Allocation* const read = state.find(from, bytes);
+  Allocation* const written = state.find(to, bytes);
+  for (const auto& [memory, allocation] : {std::pair<const void*, Allocation*>{from, read}, {to, written}}) {
+    if (by_sm && check_reach(stream.ordinal, allocation) != cudaSuccess) return state.sticky_error;
+    if (allocation == nullptr && state.is_inside_an_allocation(memory))
       return state.fail(cudaErrorInvalidValue);
   }
-  const auto place_of = [&](const void* memory) {
-    return state.is_inside_an_allocation(memory) ? state.find(memory, 1)->ordinal : on_host;
-  };
-  const int source = place_of(from);
-  const int target = place_of(to);
+  const int source = read != nullptr ? read->ordinal : on_host;
+  const int target = written != nullptr ? written->ordinal : on_host;
   const char* during = source != target && source != on_host && target != on_host ? "peer_copies" : "";
   for (const int ordinal : {stream.ordinal, source, target}) {
     if (touch(ordinal, during) != cudaSuccess) return state.sticky_error;
   }
   const bool lost = target != on_host && state.device(target).part.has("lost_copy");
-  if (!lost && !repeats_earlier_work("copy", {{from, bytes}}, {{to, bytes}}, {})) {
+  const auto this_copy = [&] { return Allocation::Copy{to, from, bytes, read->version, written->version}; };
+  const bool is_tracked = read != nullptr && written != nullptr && read != written;
+  if (!lost && !(is_tracked && written->last_copy == this_copy())) {
     std::memmove(to, from, bytes);
+    if (written != nullptr) written->version = state.next_version++;
+    if (is_tracked) written->last_copy = this_copy();
     if (corrupts(target, during)) static_cast<unsigned char*>(to)[corrupted_offset % bytes] ^= 0x10U;
   }
   end = end_of_transfer(stream, source, target, source == on_host ? from : to, bytes, by_sm);
@@ -212,7 +215,8 @@ cudaError_t launch(cudaStream_t handle, const Kernel& kernel, const std::functio
   double traffic = 0;
   for (const auto* spans : {&kernel.reads, &kernel.writes}) {
     for (const Span& span : *spans) {
-      if (check_reach(stream.ordinal, span.data, span.bytes) != cudaSuccess) return state.sticky_error;
+      if (span.bytes > 0 && check_reach(stream.ordinal, state.find(span.data, span.bytes)) != cudaSuccess)
+        return state.sticky_error;
       traffic += static_cast<double>(span.bytes);
     }
   }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <set>
+#include <tuple>
 #include <vector>
 
 #include "tests/sim/kernel.hpp"
@@ -28,9 +29,13 @@ namespace shakedown::sim {
 inline constexpr int on_host = -1;
 
 struct Allocation {
+  // To, from, bytes, and the versions of both afterwards.
+  using Copy = std::tuple<const void*, const void*, std::size_t, std::uint64_t, std::uint64_t>;
+
   std::size_t bytes = 0;
   int ordinal = on_host;
   std::uint64_t version = 0;  // Of its content.
+  Copy last_copy;
 };
 
 struct Device {
@@ -40,6 +45,9 @@ struct Device {
   std::set<int> peers;
   std::size_t allocated = 0;
   std::uint64_t writes = 0;
+  struct {
+    double hbm = 0, pcie_in = 0, pcie_out = 0, nvlink_in = 0, nvlink_out = 0;
+  } free_at;
 };
 
 struct Runtime {

@@ -138,7 +138,7 @@ const Scenario& scenario() {
 
 int this_host() {
   const char* host = std::getenv(host_variable);
-  return host != nullptr ? std::atoi(host) : 0;
+  return host != nullptr ? std::stoi(host) : 0;
 }
 
 void set_this_host(int host) { setenv(host_variable, std::to_string(host).c_str(), 1); }

@@ -3,12 +3,14 @@
 #include <random>
 #include <set>
 
+#include "core/collectives.hpp"
 #include "core/error.hpp"
 #include "core/inventory.hpp"
 #include "core/pattern.hpp"
 #include "core/sampling.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
+#include "core/time_series.hpp"
 
 namespace shakedown {
 namespace {
@@ -114,6 +116,21 @@ TEST(Pattern, DoesNotMatchShiftedOrPoisonedData) {
   EXPECT_GT(compare_on_host(bytes.data() + 8, 4000, Pattern{1}).bytes, 3900U);
   bytes.back() ^= 1U;
   EXPECT_EQ(compare_on_host(bytes.data(), bytes.size(), Pattern{1}).first_offset, 4098U);
+}
+
+TEST(TimeSeries, StaysSmallOverAnyLengthAndKeepsItsMeans) {
+  TimeSeries series{Seconds{2}};
+  for (int second = 0; second < 72 * 3600; ++second) series.add(Seconds{second}, second < 3600 ? 10 : 5);
+  EXPECT_LE(series.means().size(), TimeSeries::most_points);
+  EXPECT_EQ(series.interval().count(), 1024);
+  EXPECT_EQ(series.means().front(), 10);
+  EXPECT_EQ(series.means().back(), 5);
+}
+
+TEST(BusBandwidth, MayExceedTheWireAndIsZeroForOneRank) {
+  EXPECT_EQ(275 * bus_factor(Collective::all_reduce, 8), 481.25);
+  EXPECT_EQ(bus_factor(Collective::all_gather, 8), 7.0 / 8);
+  EXPECT_EQ(bus_factor(Collective::all_reduce, 1), 0);
 }
 
 TEST(Chain, VisitsEverySlotOnce) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <string>
 #include <vector>
 
@@ -31,8 +30,8 @@ class Flow {
   void concentrate();
   // DMA, both ways: shortens the slower leg until both end together, so that each is timed beside the other.
   void balance(gpu::Timer& timer);
-  // Copies two legs once, and returns the time that their bytes take at the sum of their two speeds.
-  Seconds time_both_ways(gpu::Timer& timer) const;
+  // DMA: the time that the bytes take at the sum of the legs' speeds, each timed right after an untimed copy.
+  Seconds time_by_leg(gpu::Timer& timer) const;
 
   // What one `enqueue` moves.
   Bytes bytes() const;
@@ -56,7 +55,7 @@ class Flow {
   };
 
   void poison() const;
-  std::array<Seconds, 2> time_each_leg(gpu::Timer& timer) const;
+  std::vector<Seconds> time_each_leg(gpu::Timer& timer) const;
 
   Method method_;
   kernels::CopyShape shape_;

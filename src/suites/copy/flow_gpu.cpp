@@ -47,15 +47,17 @@ std::vector<const gpu::Stream*> Flow::streams() const {
 }
 
 void Flow::enqueue() const {
-  std::map<const gpu::Stream*, std::vector<kernels::Transfer>> by_kernel;
-  for (const Lane& lane : lanes_) {
-    if (method_ == Method::dma) {
+  if (method_ == Method::dma) {
+    for (const Lane& lane : lanes_)
       gpu::copy(*lane.stream, lane.to.buffer->data(), lane.from.buffer->data(), lane.bytes);
-    } else {
-      by_kernel[lane.stream].push_back({lane.to.buffer->data(), lane.from.buffer->data(), lane.bytes});
-    }
+    return;
   }
-  for (const auto& [stream, transfers] : by_kernel) {
+  for (const gpu::Stream* stream : streams()) {
+    std::vector<kernels::Transfer> transfers;
+    for (const Lane& lane : lanes_) {
+      if (lane.stream == stream)
+        transfers.push_back({lane.to.buffer->data(), lane.from.buffer->data(), lane.bytes});
+    }
     gpu::check(kernels::copy(transfers.data(), transfers.size(), stream->use(), shape_),
                "launch the copy kernel");
   }
@@ -103,23 +105,28 @@ void Flow::concentrate() {
   for (Lane& lane : lanes_) lane.bytes /= 8;
 }
 
-std::array<Seconds, 2> Flow::time_each_leg(gpu::Timer& timer) const {
-  const gpu::Device device = lanes_[0].stream->device();
-  const gpu::Event start{device};
-  const std::array ends{gpu::Event{device}, gpu::Event{device}};
+std::vector<Seconds> Flow::time_each_leg(gpu::Timer& timer) const {
+  std::vector<std::pair<gpu::Event, gpu::Event>> marks;
+  marks.reserve(lanes_.size());
+  for (const Lane& lane : lanes_) marks.emplace_back(lane.stream->device(), lane.stream->device());
   timer.time([&] {
-    start.record(*lanes_[0].stream);
-    start.hold(*lanes_[1].stream);
+    // The timed copy follows another, so that it finds the engine and the link already at work.
     enqueue();
-    for (const std::size_t lane : {0U, 1U}) ends.at(lane).record(*lanes_[lane].stream);
+    for (std::size_t lane = 0; lane < lanes_.size(); ++lane) marks[lane].first.record(*lanes_[lane].stream);
+    enqueue();
+    for (std::size_t lane = 0; lane < lanes_.size(); ++lane) marks[lane].second.record(*lanes_[lane].stream);
   });
-  return {ends[0].since(start), ends[1].since(start)};
+  std::vector<Seconds> times;
+  times.reserve(marks.size());
+  for (const auto& [start, end] : marks) times.push_back(end.since(start));
+  return times;
 }
 
-Seconds Flow::time_both_ways(gpu::Timer& timer) const {
-  const auto [first, second] = time_each_leg(timer);
-  return Seconds{static_cast<double>(bytes()) / 1e9 /
-                 (gb_per_s(lanes_[0].bytes, first) + gb_per_s(lanes_[1].bytes, second))};
+Seconds Flow::time_by_leg(gpu::Timer& timer) const {
+  const std::vector<Seconds> times = time_each_leg(timer);
+  double sum = 0;
+  for (std::size_t lane = 0; lane < lanes_.size(); ++lane) sum += gb_per_s(lanes_[lane].bytes, times[lane]);
+  return Seconds{static_cast<double>(bytes()) / 1e9 / sum};
 }
 
 void Flow::balance(gpu::Timer& timer) {
@@ -129,13 +136,12 @@ void Flow::balance(gpu::Timer& timer) {
     return fraction >= 1 ? full
                          : static_cast<Bytes>(static_cast<double>(full) * fraction) / (64 * KiB) * (64 * KiB);
   };
-  timer.time_ungated([&] { enqueue(); });
   for (int round = 0; round < 5; ++round) {
-    const auto [first, second] = time_each_leg(timer);
-    if (!(std::abs(first / second - 1) > even)) break;
+    const std::vector<Seconds> times = time_each_leg(timer);
+    if (!(std::abs(times[0] / times[1] - 1) > even)) break;
     // One leg always keeps its full size.
     const double ratio =
-        std::clamp(gb_per_s(lanes_[0].bytes, first) / gb_per_s(lanes_[1].bytes, second), 0.125, 8.0);
+        std::clamp(gb_per_s(lanes_[0].bytes, times[0]) / gb_per_s(lanes_[1].bytes, times[1]), 0.125, 8.0);
     lanes_[0].bytes = share(ratio);
     lanes_[1].bytes = share(1 / ratio);
   }

@@ -19,10 +19,10 @@ Samples sample_flow(const TaskContext& context, const Route& route, Flow& flow, 
   if (test.resource == Resource::pcie && context.gpus.size() == 1 && test.bytes >= 16 * MiB) {
     const bool both_ways = route.legs.size() == 2;
     if (route.method == Method::sm) both_ways ? flow.concentrate() : flow.choose_grid(timer);
-    if (route.method == Method::dma && both_ways) {
-      flow.balance(timer);
+    if (route.method == Method::dma) {
+      if (both_ways) flow.balance(timer);
       return sample(sampling, [&] {
-        const Seconds took = flow.time_both_ways(timer);
+        const Seconds took = flow.time_by_leg(timer);
         flow.check();
         return took;
       });

@@ -10,7 +10,8 @@
 namespace shakedown::suites::fabric {
 namespace {
 
-constexpr Seconds batch_time{0.02};
+// Long batches let successive collectives overlap, as they do in a job and in nccl-tests.
+constexpr Seconds batch_time{0.4};
 constexpr double most_repeats = 20;
 constexpr Seconds time_cap{1};
 
@@ -46,7 +47,7 @@ Measurement measure_collective(TaskContext& context) {
   const Seconds one{std::stod(context.rendezvous(fmt::format("{}", std::max(time_batch(1).count(), 1e-9))))};
   const int repeats = static_cast<int>(std::clamp(batch_time / one, 1.0, most_repeats));
   const auto count = static_cast<std::size_t>(std::clamp(time_cap / (one * repeats), 3.0, 7.0));
-  const Sampling fixed{.warm_ups = 1, .least = count, .most = count, .least_at_cap = count};
+  const Sampling fixed{.warm_ups = 0, .least = count, .most = count, .least_at_cap = count};
   Samples samples = sample(fixed, [&] { return time_batch(repeats); });
   if (!wrong.empty())
     throw WrongData{fmt::format("in the output of {} on {}, {}", name_of(collective), own.uuid, wrong)};

@@ -1,5 +1,6 @@
 #include "suites/memory/streams.hpp"
 
+#include <bit>
 #include <cstring>
 
 #if defined(__x86_64__)
@@ -30,7 +31,7 @@ __attribute__((target("avx2"))) std::uint64_t read_avx2(const std::uint64_t* wor
 
 __attribute__((target("avx2"))) void write_avx2(std::uint64_t* words, std::size_t count, std::uint64_t first,
                                                 std::uint64_t step) {
-  const auto lane = [&](std::uint64_t index) { return static_cast<long long>(first + index * step); };
+  const auto lane = [&](std::uint64_t index) { return std::bit_cast<long long>(first + index * step); };
   __m256i values = _mm256_setr_epi64x(lane(0), lane(1), lane(2), lane(3));
   const std::uint64_t four_steps = 4 * step;
   const __m256i stride = _mm256_set1_epi64x(static_cast<long long>(four_steps));
