@@ -49,6 +49,8 @@ target_link_libraries(shakedown PRIVATE shakedown_cli shakedown_platform $<TARGE
 
 add_custom_target(programs DEPENDS shakedown)
 
+include(Install)
+
 if(SHAKEDOWN_TESTS)
   enable_testing()
   add_subdirectory(tests)

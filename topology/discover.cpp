@@ -70,6 +70,17 @@ bool is_withheld(const std::string& pci) {
   return access(fmt::format("/dev/nvidia{}", minor).c_str(), R_OK | W_OK) != 0;
 }
 
+// Slurm sets the variable even for a whole node. A GPU that it lists and CUDA lacks is broken, not hidden.
+bool mask_leaves_some_out(std::size_t gpus_on_bus) {
+  const char* mask = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (mask == nullptr) return false;
+  const auto entries = split(mask, ',');
+  const auto end = std::find_if(entries.begin(), entries.end(), [](std::string_view entry) {
+    return entry.empty() || entry.starts_with('-');
+  });
+  return static_cast<std::size_t>(end - entries.begin()) < gpus_on_bus;
+}
+
 // Renames each wide PCI domain to a free 16-bit one, and returns the way back.
 std::map<std::string, std::string> narrow_wide_domains(std::string& xml) {
   std::map<std::string, std::string> wide_by_alias;
@@ -126,7 +137,7 @@ Host discover_this_host() {
     nic.active = state.port_state == "ACTIVE";
     nic.facts = encode(state);
   }
-  const bool masked = std::getenv("CUDA_VISIBLE_DEVICES") != nullptr;
+  const bool masked = mask_leaves_some_out(host.unseen_gpus.size());
   for (UnseenGpu& gpu : host.unseen_gpus) gpu.withheld = masked || is_withheld(gpu.pci);
   if (const auto kernel = platform::read_system_file("/proc/sys/kernel/osrelease"))
     host.versions["kernel"] = *kernel;

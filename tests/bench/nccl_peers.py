@@ -54,7 +54,9 @@ def main() -> int:
         pairs: dict[str, list[tuple[float, float]]] = defaultdict(list)
         for _ in range(given.rounds):
             for name, value in run_shakedown(given.shakedown, ranks, given.size_mib << 20).items():
-                pairs[name].append((value, run_nccl_tests(given.nccl_tests / f"{name}_perf", ranks, given.size_mib << 20)))
+                pairs[name].append(
+                    (value, run_nccl_tests(given.nccl_tests / f"{name}_perf", ranks, given.size_mib << 20))
+                )
         for name, both in pairs.items():
             ours, theirs = (statistics.median(side) for side in zip(*both, strict=True))
             ratios.append(ours / theirs)

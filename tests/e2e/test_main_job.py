@@ -164,6 +164,12 @@ def test_gpus_keep_their_numbers_and_sensors_under_any_visible_order(tmp_path):
     assert [gpu["uuid"] for gpu in by_prefix.report["hosts"][0]["gpus"]] == [gpus[0]["uuid"]]
 
 
+def test_a_gpu_that_the_mask_lists_and_cuda_lacks_is_missing_and_not_hidden(tmp_path):
+    lost = [fault("node1", "gpu1", "missing")]
+    run = simulate(tmp_path, *COPY, gpus=3, faults=lost, env={"CUDA_VISIBLE_DEVICES": "0,1,2"})
+    assert run.failures == [("node1", "gpu1", "missing")]
+
+
 @pytest.mark.parametrize("mask", ["", "-1"])
 def test_no_visible_gpu_is_incomplete(tmp_path, mask):
     run = simulate(tmp_path, "--suite", "copy,memory", gpus=2, env={"CUDA_VISIBLE_DEVICES": mask})
