@@ -116,12 +116,19 @@ class Leader {
 
   void measure(CoordinatorLink& link, Agent& agent) {
     const RunInfo& info = journal_->run().info;
+    require_all_tasks_joined(link.size(), info.command);
     agent.introduce(version_of(info), !info.options.host_only);
     std::vector<RankReport> reports(static_cast<std::size_t>(link.size()));
     link.gather("hello", [&](int rank, const Json& message) {
       reports.at(static_cast<std::size_t>(rank)) = decode<RankReport>(message["report"]);
     });
     Inventory inventory = director_.place(reports, notes_);
+    if (inventory.hosts.size() < allocated_host_count()) {
+      notes_.push_back(
+          {.message = fmt::format("the Slurm job has {} hosts, and this run covers {}",
+                                  allocated_host_count(), inventory.hosts.size()),
+           .fix = "to test them all, submit shakedown.sbatch or launch with srun -K --mpi=pmix"});
+    }
     const std::vector<Step> steps = director_.plan(inventory);
     bind_ranks(link, inventory);
     for (const auto& [suite, text] : inputs_)
@@ -164,11 +171,7 @@ class Leader {
 }  // namespace
 
 int run_job(const RunInfo& info, const std::filesystem::path& directory, Director& director) {
-  if (const auto tasks = srun_task_count(); tasks > 1 && !can_join_a_job()) {
-    throw UsageError{
-        fmt::format("srun started {} tasks without PMIx, so each would think that it is alone", *tasks),
-        "srun -K --mpi=pmix --cpu-bind=none --gpu-bind=none " + info.command};
-  }
+  if (!can_join_a_job()) require_all_tasks_joined(1, info.command);
   catch_stop_signals();
   const Limits limits{info.options.deadline};
   std::optional<Leader> leader;

@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
+#include <optional>
 
+#include "core/error.hpp"
 #include "core/platform.hpp"
 #include "core/text.hpp"
 
@@ -17,6 +19,11 @@ std::optional<int> number_in(const char* variable) {
   const char* text = std::getenv(variable);
   if (text == nullptr || *text == '\0') return std::nullopt;
   return static_cast<int>(std::strtol(text, nullptr, 10));
+}
+
+// How many tasks srun started in this step, if it started this one.
+std::optional<int> srun_task_count() {
+  return number_in("OMPI_COMM_WORLD_RANK") ? std::nullopt : number_in("SLURM_STEP_NUM_TASKS");
 }
 
 std::string status_field(const std::string& pid, const std::string& name) {
@@ -59,8 +66,21 @@ int rank_from_environment() {
 
 bool can_join_a_job() { return number_in("OMPI_COMM_WORLD_RANK") || number_in("PMIX_RANK"); }
 
-std::optional<int> srun_task_count() {
-  return number_in("OMPI_COMM_WORLD_RANK") ? std::nullopt : number_in("SLURM_STEP_NUM_TASKS");
+void require_all_tasks_joined(int joined, const std::string& command) {
+  const std::optional<int> by_srun = srun_task_count();
+  const int started =
+      by_srun.value_or(number_in("OMPI_COMM_WORLD_SIZE").value_or(number_in("PMI_SIZE").value_or(1)));
+  if (started <= joined) return;
+  throw UsageError{
+      fmt::format(
+          "the launcher started {} tasks that MPI cannot connect, so each would think that it is alone",
+          started),
+      by_srun ? "srun -K --mpi=pmix --cpu-bind=none --gpu-bind=none " + command
+              : "use the mpirun of the Open MPI that this was built with: mpirun --bind-to none " + command};
+}
+
+std::size_t allocated_host_count() {
+  return static_cast<std::size_t>(std::max(number_in("SLURM_JOB_NUM_NODES").value_or(0), 0));
 }
 
 Cpus granted_cpus(const Cpus& inherited) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 
 #include "core/inventory.hpp"
@@ -13,8 +12,11 @@ namespace shakedown::run {
 int rank_from_environment();
 // Whether Open MPI or PMIx has set this process up to join others.
 bool can_join_a_job();
-// How many tasks srun started in this step, if it started this one.
-std::optional<int> srun_task_count();
+// Throws UsageError, with the right way to launch `command`, if the launcher started more tasks than the
+// `joined` that MPI connects. Each would then think that it is alone, and one host would pass for all.
+void require_all_tasks_joined(int joined, const std::string& command);
+// How many hosts the Slurm job has; 0 outside one.
+std::size_t allocated_host_count();
 
 // The CPUs that the job may use: the inherited ones, unless the launcher narrowed those from a wider set
 // that is ours. Empty for all that the cgroup allows.

@@ -113,9 +113,8 @@ def main() -> int:
     for label in sorted(planted):
         print(f"| {label} | {planted[label]} | {named[label]} |")
     print(f"| all | {planted.total()} | {named.total()} |")
-    print(
-        f"False alarms: {false_alarms[True]} in {given.faulty} faulty fleets, {false_alarms[False]} in {given.healthy} healthy ones"
-    )
+    print(f"False alarms in {given.faulty} faulty fleets: {false_alarms[True]}")
+    print(f"False alarms in {given.healthy} healthy fleets: {false_alarms[False]}")
     return 0 if named.total() >= 0.99 * planted.total() and false_alarms.total() == 0 else 1
 
 

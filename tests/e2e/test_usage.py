@@ -79,6 +79,13 @@ def test_tasks_that_would_each_run_alone_are_given_the_right_command(tmp_path):
     assert "srun -K --mpi=pmix" in done.stderr and "--suite memory" in done.stderr
 
 
+def test_another_mpis_launcher_is_refused_and_unused_hosts_are_reported(tmp_path):
+    foreign = shakedown("run", *SMALL, "--out", tmp_path / "a", env={"PMI_SIZE": "4", "PMI_RANK": "0"})
+    assert foreign.returncode == 2 and "mpirun --bind-to none" in foreign.stderr
+    unlaunched = shakedown("run", *SMALL, "--out", tmp_path / "b", env={"SLURM_JOB_NUM_NODES": "4"})
+    assert "the Slurm job has 4 hosts, and this run covers 1" in unlaunched.stdout
+
+
 def test_on_a_terminal_progress_is_one_redrawn_line(tmp_path):
     ours, theirs = pty.openpty()
     command = [*MPIRUN, "-n", "1", REAL, "run", *SMALL, "--out", tmp_path]
@@ -107,3 +114,22 @@ def test_quickstart_never_runs_host_only_beside_a_gpu(tmp_path):
     done = execute(ROOT / "launch/quickstart", env={**machine, "SHAKEDOWN_BUILD": str(tmp_path / "build")})
     assert done.returncode == 2
     assert "no CUDA Toolkit" in done.stderr and "cuda-downloads" in done.stderr
+
+
+def test_a_stored_run_of_journal_version_1_still_opens_whole():
+    stored = strict_json((ROOT / "results/h100/report.json").read_text())
+    report = strict_json(shakedown("report", ROOT / "results/h100", "--expect", "hgx-h100", "--format", "json").stdout)
+    assert len(stored["results"]) == 17
+    for old, new in zip(stored["results"], report["results"], strict=True):
+        assert old.items() <= new.items()
+
+
+def test_an_install_works_after_it_is_moved(tmp_path):
+    assert execute("cmake", "--install", REAL.parent, "--prefix", tmp_path / "first").returncode == 0
+    moved = (tmp_path / "first").rename(tmp_path / "moved here")
+    done = execute(moved / "bin/shakedown-mpirun", *SMALL, "--out", tmp_path / "out")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines()[-1].startswith("Verdict: PASS")
+    completion = moved / "share/bash-completion/completions/shakedown"
+    complete = '. "$1"; COMP_WORDS=(shakedown run --suite copy,me); COMP_CWORD=3; _shakedown "$2"; echo $COMPREPLY'
+    assert execute("bash", "-c", complete, "bash", completion, REAL).stdout == "copy,memory\n"

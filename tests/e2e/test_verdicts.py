@@ -83,6 +83,18 @@ def test_a_link_four_percent_slow_only_warns(tmp_path):
     assert [(finding["part"], finding["kind"]) for finding in run.report["findings"]] == [("gpu2", "slow")]
 
 
+def test_sm_copies_are_not_held_to_the_dma_floor(tmp_path):
+    run = simulate(tmp_path, "--suite", "copy", "--filter", "cpu_to_gpu._by|to_cpu_by", gpus=4)
+    journal = run.directory / "journal.jsonl"
+    records = [json.loads(line) for line in journal.read_text().splitlines()]
+    for engine, code in (("sm", 0), ("dma", 1)):
+        for record in records:
+            if record["type"] == "result" and record["name"].startswith("cpu_to") and f"_{engine}_" in record["name"]:
+                record["value"] = 35.2
+        journal.write_text("".join(json.dumps(record) + "\n" for record in records))
+        assert shakedown("report", run.directory).returncode == code
+
+
 def test_noise_alone_fails_nothing(tmp_path):
     assert simulate(tmp_path, *LINKS, hosts=2, gpus=4, noise=0.1).code == 0
 
