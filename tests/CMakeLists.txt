@@ -16,6 +16,11 @@ target_link_libraries(unit-tests PRIVATE shakedown_plan shakedown_judge shakedow
 target_compile_options(unit-tests PRIVATE -O0)
 add_test(NAME unit COMMAND unit-tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
+# Compiled but not linked, since libFuzzer needs clang. This keeps them in step with the parsers.
+shakedown_sources(fuzz_sources tests/fuzz)
+add_library(fuzz_entry_points OBJECT ${fuzz_sources})
+target_link_libraries(fuzz_entry_points PRIVATE shakedown_core)
+
 if(NOT SHAKEDOWN_HAS_NCCL)
   return()
 endif()

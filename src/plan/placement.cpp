@@ -15,7 +15,7 @@ namespace shakedown::plan {
 namespace {
 
 constexpr const char* whole_node_launch =
-    "launch with `mpirun --bind-to none --map-by ppr:1:numa`, or `srun -K --mpi=pmix --exclusive "
+    "launch with `mpirun --bind-to none --map-by ppr:1:socket`, or `srun -K --mpi=pmix --exclusive "
     "--cpu-bind=none "
     "--gpus-per-node=N --gpu-bind=none`";
 

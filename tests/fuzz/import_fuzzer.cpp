@@ -10,7 +10,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try {
     logs::assemble({logs::read_log("fuzz.log", {reinterpret_cast<const char*>(data), size}, "host")});
   } catch (const UsageError&) {
-    // A refusal is a right answer.
+    return 0;  // A refusal is a right answer.
   }
   return 0;
 }
