@@ -63,9 +63,10 @@ Bytes available_in_cgroup() {
   return least;
 }
 
-}  // namespace
-
+// What can still be allocated on the node without swapping or reaching the job's cgroup limit.
 Bytes available_memory(int numa) { return std::min(available_on_node(numa), available_in_cgroup()); }
+
+}  // namespace
 
 void HostBuffer::Unmap::operator()(void* memory) const noexcept { munmap(memory, size); }
 

@@ -33,7 +33,4 @@ class HostBuffer {
   std::vector<int> page_nodes_;
 };
 
-// What can still be allocated on the node without swapping or reaching the job's cgroup limit.
-Bytes available_memory(int numa);
-
 }  // namespace shakedown::topology
