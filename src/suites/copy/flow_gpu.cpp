@@ -116,6 +116,8 @@ std::vector<Seconds> Flow::time_each_leg(gpu::Timer& timer) const {
     for (std::size_t lane = 0; lane < lanes_.size(); ++lane) marks[lane].first.record(*lanes_[lane].stream);
     enqueue();
     for (std::size_t lane = 0; lane < lanes_.size(); ++lane) marks[lane].second.record(*lanes_[lane].stream);
+    // Or the leg that ends last would have the link to itself for a while, and the sum would read high.
+    if (lanes_.size() > 1) enqueue();
   });
   std::vector<Seconds> times;
   times.reserve(marks.size());
