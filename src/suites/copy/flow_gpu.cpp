@@ -26,9 +26,10 @@ Flow::Flow(const Route& route, const Host& host, Bytes size, Pool& pool) : metho
       return {&pool.take_on_gpu(gpu, size), &pool.station(gpu), gpu_part(place),
               fmt::format("gpu{} ({})", place, gpu.uuid)};
     };
-    // One kernel carries all of a GPU's legs, while each DMA leg needs a stream to get an engine.
+    // One kernel carries all of a GPU's legs over links. A DMA leg needs a stream to get an engine, and
+    // copies inside the GPU are faster on a stream each, where one's start overlaps the other's end.
     const gpu::Stream*& stream = kernel_streams[leg.driver];
-    if (stream == nullptr || method_ == Method::dma) stream = &pool.take_stream(driver);
+    if (stream == nullptr || method_ == Method::dma || leg.from == leg.to) stream = &pool.take_stream(driver);
     const Lane& lane =
         lanes_.emplace_back(Lane{end_at(leg.from), end_at(leg.to), Pattern{lanes_.size() + 1}, size, stream});
     lane.from.station->checker.fill(lane.from.buffer->data(), size, lane.pattern);
