@@ -27,7 +27,7 @@ long read_number(const fs::path& path, long fallback) {
 
 // Most builds of hwloc drop devices whose PCI domain needs more than 16 bits.
 void add_devices_of_wide_domains(Host& host) {
-  for (const fs::path& folder : platform::list_system_folder("/sys/bus/pci/devices")) {
+  for (const fs::path& folder : platform::list_system_folder(pci_devices_folder)) {
     const auto address = normal_pci_address(folder.filename().string());
     if (!address || address->size() == short_address) continue;
     PciDevice device{.pci = *address};
@@ -46,7 +46,7 @@ void add_devices_of_wide_domains(Host& host) {
 
 // The driver has the GPU, but a container or a device cgroup keeps this job from its device file.
 bool is_withheld(const std::string& pci) {
-  const auto event = platform::read_system_file(fs::path{"/sys/bus/pci/devices"} / pci / "uevent");
+  const auto event = platform::read_system_file(pci_folder(pci) / "uevent");
   if (event && event->find("DRIVER=vfio") != std::string::npos) return true;
   const auto information =
       platform::read_system_file(fs::path{"/proc/driver/nvidia/gpus"} / pci / "information");

@@ -20,8 +20,6 @@ std::optional<double> leading_number(const fs::path& path) {
   return end != text.c_str() ? std::optional{number} : std::nullopt;
 }
 
-fs::path pci_folder(const std::string& pci) { return fs::path{"/sys/bus/pci/devices"} / pci; }
-
 // `which` is "current" or "max".
 std::optional<PcieLink> read_link(const std::string& pci, const std::string& which) {
   constexpr std::array transfers_per_ns{2.5, 5.0, 8.0, 16.0, 32.0, 64.0};

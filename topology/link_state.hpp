@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+#include <string>
 #include <vector>
 
 #include "core/inventory.hpp"
@@ -7,6 +9,11 @@
 
 // Read from sysfs, with no root.
 namespace shakedown::topology {
+
+inline constexpr const char* pci_devices_folder = "/sys/bus/pci/devices";
+inline std::filesystem::path pci_folder(const std::string& pci) {
+  return std::filesystem::path{pci_devices_folder} / pci;
+}
 
 // Every link that can be read, from the root port down to the device.
 std::vector<PcieHop> read_pcie_hops(const PciDevice& device);

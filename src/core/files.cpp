@@ -21,9 +21,12 @@ std::string read_file(const std::filesystem::path& path, Bytes limit) {
   };
   std::error_code error;
   if (std::filesystem::is_directory(path, error)) throw UsageError{name + " is a directory", "name a file"};
-  if (const auto size = std::filesystem::file_size(path, error); !error && size > limit) throw too_large();
-  std::ifstream file{path, std::ios::binary};
   std::string content;
+  if (const auto size = std::filesystem::file_size(path, error); !error) {
+    if (size > limit) throw too_large();
+    content.reserve(size);
+  }
+  std::ifstream file{path, std::ios::binary};
   std::array<char, 64 * KiB> block{};
   while (file.read(block.data(), block.size()) || file.gcount() > 0) {
     content.append(block.data(), static_cast<std::size_t>(file.gcount()));

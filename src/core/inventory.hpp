@@ -44,6 +44,10 @@ struct PciDevice {
   std::optional<int> numa;
   double link_gb_per_s = 0;          // As read while idle; 0 if unknown.
   std::vector<std::string> bridges;  // From the root port down.
+
+  bool shares_switch_with(const PciDevice& other) const {
+    return !bridges.empty() && !other.bridges.empty() && bridges.front() == other.bridges.front();
+  }
 };
 
 struct Nic : PciDevice {

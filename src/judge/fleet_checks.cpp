@@ -69,8 +69,7 @@ std::size_t count_gpu_adapters(const Host& host) {
     for (const Nic& nic : host.nics) {
       if (gpu.nic != nic.index) continue;
       used.insert(nic.index);
-      if (!gpu.bridges.empty() && !nic.bridges.empty() && gpu.bridges.front() == nic.bridges.front())
-        beside.insert(nic.index);
+      if (gpu.shares_switch_with(nic)) beside.insert(nic.index);
     }
   }
   return beside.empty() ? used.size() : beside.size();

@@ -196,9 +196,7 @@ void choose_nics(Host& host) {
           gpu.bridges.begin();
       return std::tuple{-shared, !other.rdma, !other.active, other.numa != gpu.numa, users[other.index]};
     });
-    const bool shares_switch =
-        !nic.bridges.empty() && !gpu.bridges.empty() && nic.bridges.front() == gpu.bridges.front();
-    if (!nic.rdma && !shares_switch) continue;
+    if (!nic.rdma && !gpu.shares_switch_with(nic)) continue;
     gpu.nic = nic.index;
     ++users[nic.index];
   }

@@ -336,7 +336,8 @@ Comparison compare(const JudgedRun& before, const JudgedRun& after) {
   choose_results(old_side);
   choose_results(new_side);
   Comparison comparison;
-  compare_inventories(before.run.inventory, after.run.inventory, comparison);
+  compare_inventories(before.run.inventory, old_side.counterparts, after.run.inventory, new_side.counterparts,
+                      comparison);
   compare_results(old_side, new_side, comparison);
   compare_findings(old_side, new_side, comparison);
   return comparison;

@@ -58,9 +58,8 @@ Counterparts counterparts_of(const Inventory& own, const Inventory& other) {
   return counterparts;
 }
 
-void compare_inventories(const Inventory& before, const Inventory& after, Comparison& comparison) {
-  const Counterparts in_new = counterparts_of(before, after);
-  const Counterparts in_old = counterparts_of(after, before);
+void compare_inventories(const Inventory& before, const Counterparts& in_new, const Inventory& after,
+                         const Counterparts& in_old, Comparison& comparison) {
   std::map<std::string, std::string> old_places;
   std::vector<std::string> only_old;
   for (std::size_t index = 0; index < before.hosts.size(); ++index) {

@@ -14,6 +14,7 @@ using Counterparts = std::vector<std::optional<std::size_t>>;
 Counterparts counterparts_of(const Inventory& own, const Inventory& other);
 
 // Adds the GPUs and versions that changed, and the hosts that either run lacks.
-void compare_inventories(const Inventory& before, const Inventory& after, Comparison& comparison);
+void compare_inventories(const Inventory& before, const Counterparts& in_new, const Inventory& after,
+                         const Counterparts& in_old, Comparison& comparison);
 
 }  // namespace shakedown::report

@@ -21,6 +21,8 @@ constexpr Seconds grace_before_reporting_death{0.2};
 
 }  // namespace
 
+Json heartbeat() { return {{"type", "beat"}}; }
+
 Agent::Agent(MpiWorld& world, const Limits& limits) : world_{world}, limits_{limits} {}
 
 void Agent::introduce(const std::string& version, bool look_for_gpus) {
@@ -73,11 +75,12 @@ std::vector<Letter> Agent::pump() {
   }
   if (stop_signal() != 0 && !std::exchange(reported_stop_, true))
     tell_rank_0({{"type", "stopped"}, {"signal", stop_signal()}});
-  if (clock_.now() - last_said_ > limits_.heartbeat()) tell_rank_0({{"type", "beat"}});
+  if (clock_.now() - last_said_ > limits_.heartbeat()) tell_rank_0(heartbeat());
 
+  static const std::string beat = dump(heartbeat());
   std::vector<Letter> for_coordinator;
   for (Letter& letter : world_.receive()) {
-    if (letter.text != R"({"type":"beat"})") last_activity_ = clock_.now();
+    if (letter.text != beat) last_activity_ = clock_.now();
     if (letter.addressee == Addressee::coordinator) {
       for_coordinator.push_back(std::move(letter));
     } else {
@@ -171,7 +174,7 @@ void Agent::serve() {
   last_heard_ = clock_.now();
   while (!dismissed_) {
     pump();
-    // Rank 0 may itself be waiting for its probe before it first speaks.
+    // Rank 0 is silent while it judges, and may be waiting for its own probe before it first speaks.
     const Seconds extra = rank_0_is_busy_ ? limits_.judging() : placed_ ? Seconds{0} : 2 * limits_.start_up();
     const Seconds limit = limits_.orphaned() + extra;
     if (clock_.now() - last_heard_ < limit) continue;

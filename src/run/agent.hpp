@@ -16,6 +16,9 @@ namespace shakedown::run {
 // The name under which a rank's own pair test is addressed like a worker.
 inline constexpr const char* rank_itself = "rank";
 
+// What agents and rank 0 send each other when they have nothing else to say.
+Json heartbeat();
+
 // Every rank, rank 0 too, is an agent: it starts and kills workers on rank 0's orders and relays what they
 // say. It makes no decision. docs/architecture.md lists the messages.
 class Agent {

@@ -23,10 +23,11 @@ void CoordinatorLink::without_heartbeats(const std::function<void()>& work) {
   broadcast({{"type", "busy"}});
   world_.flush();
   work();
-  broadcast({{"type", "beat"}});
+  broadcast(heartbeat());
 }
 
 void CoordinatorLink::poll(const Handler& handle) {
+  static const Json beat = heartbeat();
   std::string stopped;
   for (const Letter& letter : own_agent_.pump()) {
     last_heard_.at(static_cast<std::size_t>(letter.from)) = now();
@@ -34,14 +35,14 @@ void CoordinatorLink::poll(const Handler& handle) {
     if (message["type"] == "stopped") {
       stopped = fmt::format("rank {} got signal {} ({})", letter.from, message["signal"].get<int>(),
                             strsignal(message["signal"]));
-    } else if (message["type"] != "beat") {
+    } else if (message != beat) {
       handle(letter.from, message);
     }
   }
   if (!stopped.empty()) throw Stopped{stopped};
   if (now() - last_beat_ < limits_.heartbeat()) return;
   last_beat_ = now();
-  broadcast({{"type", "beat"}});
+  broadcast(heartbeat());
   check_silence();
 }
 

@@ -97,10 +97,11 @@ std::size_t Flight::count(State state) const {
 }
 
 bool Flight::is_doomed() const {
+  const bool some_are_waiting = count(State::ready) + count(State::arrived) > 0;
   return std::any_of(seats.begin(), seats.end(), [&](const Seat& seat) {
     if (!seat.result || seat.remote || seat.result->status == Status::measured) return false;
     // Wrong data is mostly reported at the end, when the others have their own findings still to give.
-    return seat.result->fault != Kind::corrupt || count(State::ready) + count(State::arrived) > 0;
+    return seat.result->fault != Kind::corrupt || some_are_waiting;
   });
 }
 

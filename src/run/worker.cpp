@@ -8,6 +8,7 @@
 
 #include <csignal>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/serialize.hpp"
@@ -43,7 +44,7 @@ class Worker {
   void run(const Json& order) {
     channel_.send({{"type", "started"}});
     const auto test = decode<Test>(order["test"]);
-    if (test.suite != cached_suite_) cache_.clear();
+    if (std::exchange(cache_is_stale_, false) || test.suite != cached_suite_) cache_.clear();
     cached_suite_ = test.suite;
 
     Json done = attempt([&] { return measure(test, order); });
@@ -56,7 +57,7 @@ class Worker {
     if (result["status"] != "measured" || !order["keep_cache"]) {
       // A member of a collective is done once NCCL has taken its data, which may not have left yet. Ending
       // its communicator now would hang the others, so that waits for the next task.
-      cached_suite_.clear();
+      cache_is_stale_ = true;
       if (order["members"] == 1) cache_.clear();
     }
     channel_.send(done);
@@ -112,6 +113,7 @@ class Worker {
   Binding binding_;
   std::map<std::string, std::string> inputs_;
   std::string cached_suite_;
+  bool cache_is_stale_ = false;
   Cache cache_;
 };
 

@@ -6,7 +6,7 @@ import subprocess
 import time
 
 import pytest
-from harness import REAL, ROOT, SIM, Run, execute, fault, needs_simulator, write_scenario
+from harness import REAL, ROOT, SIM, Run, execute, fault, needs_simulator, wait_for, write_scenario
 
 NETNS = ROOT / "tests/cluster/netns-cluster"
 SLURM = ROOT / "tests/cluster/slurm-cluster"
@@ -44,10 +44,7 @@ def measure_network(hosts, out, *arguments):
 
 
 def wait_for_text(path, text, count=1):
-    end = time.monotonic() + 60
-    while not (path.exists() and path.read_text().count(text) >= count):
-        assert time.monotonic() < end
-        time.sleep(0.05)
+    wait_for(lambda: path.exists() and path.read_text().count(text) >= count, 60)
 
 
 def test_a_healthy_network_passes_with_every_pair_near_the_cap(hosts, tmp_path):
@@ -141,10 +138,7 @@ def test_scancel_leaves_an_incomplete_report_with_the_finished_results(slurm, tm
     out = tmp_path / f"shakedown-{job}"
     wait_for_text(out / "journal.jsonl", '"type":"result"', 64)
     slurm("scancel", job)
-    end = time.monotonic() + 30
-    while slurm("squeue", "--noheader").stdout:
-        assert time.monotonic() < end
-        time.sleep(0.2)
+    wait_for(lambda: not slurm("squeue", "--noheader").stdout)
     run = Run(out, subprocess.CompletedProcess([], 0))
     assert (run.report["verdict"], len(run.results(suite="memory", status="measured"))) == ("incomplete", 64)
 

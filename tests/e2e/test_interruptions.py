@@ -20,6 +20,7 @@ from harness import (
     shakedown,
     simulate,
     strict_json,
+    wait_for,
     write_scenario,
 )
 
@@ -35,13 +36,6 @@ def processes_of(folder):
             if f"SHAKEDOWN_SCENARIO={folder}/scenario.json".encode() in environment:
                 found.append((int(entry.name), (entry / "cmdline").read_bytes().split(b"\0"), environment))
     return found
-
-
-def wait_for(condition, seconds=30):
-    end = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < end
-        time.sleep(0.02)
 
 
 def journalled(out):

@@ -21,10 +21,14 @@ function(shakedown_fuzzer name)
   endif()
 endfunction()
 
-# The price parser alone, so that a fuzzing build need not compile every suite.
-shakedown_sources(price_sources src/suites/indicators/prices)
-add_library(fuzz_prices STATIC EXCLUDE_FROM_ALL ${price_sources})
-target_link_libraries(fuzz_prices PUBLIC shakedown_core)
+if(SHAKEDOWN_FUZZ)
+  # The price parser alone, so that a fuzzing build need not compile every suite.
+  shakedown_sources(price_sources src/suites/indicators/prices)
+  add_library(fuzz_prices STATIC EXCLUDE_FROM_ALL ${price_sources})
+  target_link_libraries(fuzz_prices PUBLIC shakedown_core)
+else()
+  add_library(fuzz_prices ALIAS shakedown_suites)
+endif()
 
 set(mutator $<$<BOOL:${SHAKEDOWN_FUZZ}>:fuzz_json_mutator>)
 shakedown_fuzzer(sizes shakedown_core)

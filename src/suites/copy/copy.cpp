@@ -201,8 +201,7 @@ class Catalogue {
     const PeerLink* link = from.link_to(to.index);
     std::string kind = link != nullptr ? link->kind : "unknown";
     if (kind != "pcie") return kind;
-    if (!from.bridges.empty() && !to.bridges.empty() && from.bridges.front() == to.bridges.front())
-      return "pcie_switch";
+    if (from.shares_switch_with(to)) return "pcie_switch";
     return from.numa == to.numa ? "pcie_root" : "pcie_remote";
   }
 
