@@ -132,13 +132,18 @@ def test_sbatch_gives_one_report_and_the_verdict_as_its_exit_code(slurm, tmp_pat
 
 
 @needs_simulator
-@pytest.mark.parametrize("launcher", ["srun", "mpirun"])
-def test_scancel_leaves_an_incomplete_report_with_the_finished_results(slurm, tmp_path, launcher):
+@pytest.mark.parametrize(("launcher", "ending"), [("srun", "CANCELLED"), ("mpirun", "CANCELLED"), ("srun", "TIMEOUT")])
+def test_a_job_that_slurm_ends_leaves_an_incomplete_report_with_the_finished_results(slurm, tmp_path, launcher, ending):
     job = submit(slurm, tmp_path, [], ["--suite", "memory,soak", "--duration", "5m"], launcher).stdout.strip()
     out = tmp_path / f"shakedown-{job}"
     wait_for_text(out / "journal.jsonl", '"type":"result"', 64)
-    slurm("scancel", job)
-    wait_for(lambda: not slurm("squeue", "--noheader").stdout)
+    if ending == "CANCELLED":
+        slurm("scancel", job)
+    else:
+        assert slurm("scontrol", "update", f"JobId={job}", "EndTime=now+2").returncode == 0
+    # Slurm looks at time limits every 30 s.
+    wait_for(lambda: not slurm("squeue", "--noheader").stdout, 90)
+    assert f"JobState={ending}" in slurm("scontrol", "show", "job", job).stdout
     run = Run(out, subprocess.CompletedProcess([], 0))
     assert (run.report["verdict"], len(run.results(suite="memory", status="measured"))) == ("incomplete", 64)
 
