@@ -41,6 +41,8 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
   set(CMAKE_CUDA_ARCHITECTURES ${chips} CACHE STRING "GPU architectures to build for")
 endif()
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)
+# For every target, or those that link the kernels ask for CUDA 20, which CMake knows only from 3.25.2.
+set(CMAKE_CUDA_STANDARD 17)
 enable_language(CUDA)
 find_package(CUDAToolkit 12 REQUIRED)
 

@@ -34,7 +34,6 @@ endfunction()
 function(shakedown_kernels)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/*.cu ${PROJECT_SOURCE_DIR}/kernels/*.cpp)
   add_library(shakedown_kernels OBJECT ${sources})
-  set_target_properties(shakedown_kernels PROPERTIES CUDA_STANDARD 17)
   target_compile_options(shakedown_kernels PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>"
     "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${SHAKEDOWN_WERROR}>>:--Werror=all-warnings>")
