@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "core/error.hpp"
+#include "core/nccl_adapters.hpp"
 #include "core/text.hpp"
 
 namespace shakedown::plan {
@@ -185,16 +186,23 @@ void choose_owners(Host& host, const std::vector<Rank>& ranks) {
 }
 
 // As NCCL chooses: the adapter that shares the most PCI bridges, else one on the same NUMA node.
-void choose_nics(Host& host) {
+// A GPU keeps its nearest even if NCCL_IB_HCA bars it, so that the adapter is still checked.
+void choose_nics(Host& host, const Reports& reports) {
   if (host.nics.empty()) return;
   std::map<int, int> users;
   for (Gpu& gpu : host.gpus) {
+    const RankReport& owner = **std::ranges::find(reports, gpu.rank, &RankReport::rank);
     const Nic& nic = cheapest(host.nics, [&](const Nic& other) {
       const auto shared =
           std::mismatch(gpu.bridges.begin(), gpu.bridges.end(), other.bridges.begin(), other.bridges.end())
               .first -
           gpu.bridges.begin();
-      return std::tuple{-shared, !other.rdma, !other.active, other.numa != gpu.numa, users[other.index]};
+      return std::tuple{-shared,
+                        !other.rdma,
+                        is_barred_from_nccl(other, owner.settings),
+                        !other.active,
+                        other.numa != gpu.numa,
+                        users[other.index]};
     });
     if (!nic.rdma && !gpu.shares_switch_with(nic)) continue;
     gpu.nic = nic.index;
@@ -212,7 +220,7 @@ Host lay_out_host(const Reports& reports, std::vector<Rank>& ranks) {
   bind_gpus(host);
   const std::vector<Rank> own_ranks = bind_ranks(host, reports);
   choose_owners(host, own_ranks);
-  choose_nics(host);
+  choose_nics(host, reports);
   for (const RankReport* report : reports) {
     host.versions.insert(report->probe.versions.begin(), report->probe.versions.end());
     if (host.gpus.empty() && host.no_gpu_reason.empty()) host.no_gpu_reason = report->probe.no_gpu_reason;

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "core/error.hpp"
+#include "core/nccl_adapters.hpp"
 #include "core/text.hpp"
 #include "plan/host_layout.hpp"
 
@@ -26,6 +27,19 @@ void require_one_version(const std::vector<RankReport>& reports) {
                                  printable(report.version), reports.front().version),
                      "install the same build on every host, or run it from a shared file system"};
   }
+}
+
+// Sites bar their storage adapters on purpose, so barred ones are named only where GPUs must share the rest.
+std::vector<std::string> adapters_left_idle(const Host& host, const RankReport& report) {
+  std::set<int> used;
+  bool shared = false;
+  for (const Gpu& gpu : host.gpus) shared |= gpu.nic && !used.insert(*gpu.nic).second;
+  std::vector<std::string> idle;
+  for (const Nic& nic : host.nics) {
+    if (shared && !used.contains(nic.index) && is_barred_from_nccl(nic, report.settings))
+      idle.push_back(nic.device);
+  }
+  return idle;
 }
 
 void note_launch_oddities(const Host& host, std::size_t index, const std::vector<const RankReport*>& reports,
@@ -72,6 +86,10 @@ void note_launch_oddities(const Host& host, std::size_t index, const std::vector
                        *gpu.numa, gpu.binding.memory_numa),
            "if the node should have memory, check its DIMMs and the job's cpuset");
     }
+  }
+  if (const auto idle = adapters_left_idle(host, *reports.front()); !idle.empty()) {
+    warn("", fmt::format("NCCL_IB_HCA leaves {} untested, while GPUs share other adapters", join_some(idle)),
+         "allow every adapter of the GPUs' fabric there, or unset the variable");
   }
   for (const RankReport* report : reports) {
     if (!report->probe.fault) continue;

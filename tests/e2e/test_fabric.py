@@ -56,6 +56,17 @@ def test_a_bad_nic_is_named_alone(tmp_path, planted):
     assert [host["verdict"] for host in run.report["hosts"]] == ["pass", "pass", "fail", "pass"]
 
 
+@pytest.mark.parametrize(
+    ("allowed", "unmeasured"), [("mlx5_0", {"rail1_sendrecv"}), ("^mlx5_0:1", {"rail0_sendrecv"}), ("mlx5", set())]
+)
+def test_an_adapter_that_nccl_may_not_use_does_not_pass_on_anothers_figure(tmp_path, allowed, unmeasured):
+    run = simulate(tmp_path, "--suite", "rails", hosts=2, gpus=2, env={"NCCL_IB_HCA": allowed})
+    left_out = run.results(status="not_run")
+    assert {result["name"] for result in left_out} == unmeasured
+    assert all("NCCL_IB_HCA keeps NCCL off mlx5_" in result["reason"] for result in left_out)
+    assert (run.report["verdict"], run.failures) == ("incomplete" if unmeasured else "pass", [])
+
+
 def test_a_suspect_is_measured_again_with_good_partners(tmp_path):
     run = simulate(tmp_path, "--suite", "rails", hosts=5, gpus=1, faults=[fault("node2", "nic0", "slow_nic", 0.8)])
     retests = [result for result in run.results() if result["retest_of"] is not None]

@@ -9,6 +9,7 @@
 
 #include "core/collectives.hpp"
 #include "core/names.hpp"
+#include "core/nccl_adapters.hpp"
 #include "core/pairing.hpp"
 
 namespace shakedown::suites {
@@ -139,31 +140,51 @@ std::vector<Step> plan_over_hosts(const Inventory& inventory, const Options& opt
   return steps;
 }
 
-Test rail_test(int gpu, const Options& options) {
-  return {.name = fmt::format("rail{}_sendrecv", gpu),
-          .unit = "GB/s",
-          .crew = Crew::worker_per_gpu,
-          .gpus = {gpu},
-          .like = "rails/sendrecv",
-          .resource = Resource::nic,
-          .tolerance = options.ranks_per_gpu > 1 ? Tolerance::unjudged : Tolerance::link,
-          .bytes = std::min(options.size().value_or(default_rail_size), default_rail_size),
-          .cell = {"Between hosts, each way", "send and receive", gpu_part(gpu)},
-          .params = Json{{"collective", name_of(Collective::sendrecv)}}};
+Test rail_test(int gpu, const std::optional<std::string>& barred, const Options& options) {
+  Test test{.name = fmt::format("rail{}_sendrecv", gpu),
+            .unit = "GB/s",
+            .crew = Crew::worker_per_gpu,
+            .gpus = {gpu},
+            .like = "rails/sendrecv",
+            .resource = Resource::nic,
+            .tolerance = options.ranks_per_gpu > 1 ? Tolerance::unjudged : Tolerance::link,
+            .bytes = std::min(options.size().value_or(default_rail_size), default_rail_size),
+            .cell = {"Between hosts, each way", "send and receive", gpu_part(gpu)},
+            .params = Json{{"collective", name_of(Collective::sendrecv)}}};
+  if (barred) {
+    test.skip =
+        Skip{.reason = fmt::format(
+                 "NCCL_IB_HCA keeps NCCL off {}, the adapter of {}; allow it there, or unset the variable",
+                 *barred, gpu_part(gpu))};
+  }
+  return test;
+}
+
+// NCCL would use another adapter in a barred one's place, and the result would be credited to the wrong one.
+std::optional<std::string> barred_adapter(const Inventory& inventory, const Host& host, const Gpu& gpu) {
+  const auto nic = std::ranges::find(host.nics, gpu.nic, &Nic::index);
+  const Rank& owner = inventory.ranks.at(static_cast<std::size_t>(gpu.rank));
+  if (nic == host.nics.end() || !is_barred_from_nccl(*nic, owner.settings)) return std::nullopt;
+  return nic->device;
 }
 
 // All of a pair's rails run at once, as they do in a real job.
 std::vector<Step> plan_rails(const Inventory& inventory, const Options& options) {
   const Hosts hosts = hosts_with_gpus(inventory);
-  std::map<int, SharedTest> rails;
+  std::map<std::pair<int, std::optional<std::string>>, SharedTest> rails;
   std::vector<Step> steps;
   for (const Pairs& round : pair_rounds(hosts.size(), partners(options))) {
     Step& step = steps.emplace_back();
     for (const auto& [first, second] : round) {
-      for (const Gpu& gpu : inventory.hosts[hosts[first]].gpus) {
-        if (inventory.hosts[hosts[second]].find_gpu(gpu.index) == nullptr) continue;
-        SharedTest& rail = rails[gpu.index];
-        if (!rail) rail = std::make_shared<const Test>(rail_test(gpu.index, options));
+      const Host& host = inventory.hosts[hosts[first]];
+      const Host& peer = inventory.hosts[hosts[second]];
+      for (const Gpu& gpu : host.gpus) {
+        const Gpu* partner = peer.find_gpu(gpu.index);
+        if (partner == nullptr) continue;
+        auto barred = barred_adapter(inventory, host, gpu);
+        if (!barred) barred = barred_adapter(inventory, peer, *partner);
+        SharedTest& rail = rails[{gpu.index, barred}];
+        if (!rail) rail = std::make_shared<const Test>(rail_test(gpu.index, barred, options));
         step.push_back({rail, {hosts[first], hosts[second]}});
       }
     }
