@@ -6,9 +6,9 @@ as the slowest rank sees it, and exits 1 if any differs by more than 10%.
 
 Ranks take turns on the GPU, so a collective lasts a whole number of time slices. Two things change that number from
 launch to launch, in either tool:
-- Whether the sockets empty NCCL's buffer within a slice depends on the host's load. A small buffer always empties.
-- Three ranks take their turns in the ring's order or against it, which takes up to twice as long. The order is luck
-  and holds for a whole launch, so the fastest launch of each tool is compared.
+- Whether the sockets empty NCCL's buffer within a slice depends on the host's load. A small buffer mostly does.
+- A launch of three ranks is fast or up to twice as slow throughout, most likely as their turns follow the ring's order
+  or oppose it. So the fastest launch of each tool is compared.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from collections import defaultdict
 from pathlib import Path
 
 TOLERANCE = 0.10
-# By the number of ranks. Of eight launches with three, all take the slow order about once in 256.
+# By the number of ranks. About half the launches of three are slow, and each tool needs one that is not.
 LAUNCHES = {2: 3, 3: 8}
 
 
