@@ -97,12 +97,14 @@ std::size_t Flight::count(State state) const {
 }
 
 bool Flight::is_doomed() const {
-  const bool some_are_waiting = count(State::ready) + count(State::arrived) > 0;
-  return std::any_of(seats.begin(), seats.end(), [&](const Seat& seat) {
-    if (!seat.result || seat.remote || seat.result->status == Status::measured) return false;
-    // Wrong data is mostly reported at the end, when the others have their own findings still to give.
-    return seat.result->fault != Kind::corrupt || some_are_waiting;
-  });
+  bool has_wrong_data = false;
+  for (const Seat& seat : seats) {
+    if (!seat.result || seat.remote || seat.result->status == Status::measured) continue;
+    if (seat.result->fault != Kind::corrupt) return true;
+    has_wrong_data = true;
+  }
+  // Wrong data is mostly reported at the end, when the others have their own findings still to give.
+  return has_wrong_data && count(State::ready) + count(State::arrived) > 0;
 }
 
 Result Flight::outcome(const Inventory& inventory) const {

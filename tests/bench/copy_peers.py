@@ -9,9 +9,7 @@ until its 95% interval is within 0.5%, whatever the ratio. Exits 1 if a path is 
 import argparse
 import json
 import math
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections import defaultdict
@@ -19,6 +17,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+import commands
+
+output_of = partial(commands.output_of, timeout=600)
 
 SIZE_MIB = 512
 TARGET = 0.99
@@ -50,15 +52,6 @@ def every_group() -> list[Group]:
         tests = [f"{test}_bidirectional_{suffix}" for _, test, _ in directions]
         groups.append(Group(paths, dict.fromkeys(paths, tests), [f"--htod --dtoh --{engine}_copy --bidirectional"]))
     return groups
-
-
-def output_of(*command: str, accepted: tuple[int, ...] = (0,)) -> str:
-    first_gpu = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
-    environment = {**os.environ, "CUDA_VISIBLE_DEVICES": first_gpu}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600, check=False)
-    if done.returncode not in accepted:
-        sys.exit(f"{' '.join(command)} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
-    return done.stdout
 
 
 def best_over_numa_nodes(pairs: list[tuple[str, float]]) -> Figures:

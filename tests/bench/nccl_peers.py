@@ -14,22 +14,19 @@ launch to launch, in either tool:
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
+
+import commands
+
+output_of = partial(commands.output_of, timeout=300)
 
 TOLERANCE = 0.10
 # By the number of ranks. About half the launches of three are slow, and each tool needs one that is not.
 LAUNCHES = {2: 3, 3: 8}
-
-
-def output_of(*command: str) -> str:
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
-    if done.returncode != 0:
-        sys.exit(f"{' '.join(command)} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
-    return done.stdout
 
 
 def run_shakedown(binary: str, ranks: int, size: int) -> dict[str, float]:
@@ -63,7 +60,6 @@ def main() -> int:
     parser.add_argument("--buffer-mib", type=int, default=1, help="NCCL_BUFFSIZE for both tools; NCCL's own is 4")
     given = parser.parse_args()
     os.environ.update(
-        CUDA_VISIBLE_DEVICES=os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0],
         NCCL_SOCKET_IFNAME="lo",
         NCCL_IB_DISABLE="1",
         NCCL_TESTS_DEVICE="0",

@@ -160,31 +160,37 @@ Test rail_test(int gpu, const std::optional<std::string>& barred, const Options&
   return test;
 }
 
-// NCCL would use another adapter in a barred one's place, and the result would be credited to the wrong one.
-std::optional<std::string> barred_adapter(const Inventory& inventory, const Host& host, const Gpu& gpu) {
-  const auto nic = std::ranges::find(host.nics, gpu.nic, &Nic::index);
-  const Rank& owner = inventory.ranks.at(static_cast<std::size_t>(gpu.rank));
-  if (nic == host.nics.end() || !is_barred_from_nccl(*nic, owner.settings)) return std::nullopt;
-  return nic->device;
+// By GPU, its adapter if barred. NCCL would use another, and the result would be credited to the wrong one.
+using Rails = std::map<int, std::optional<std::string>>;
+
+Rails rails_of(const Inventory& inventory, const Host& host) {
+  Rails rails;
+  for (const Gpu& gpu : host.gpus) {
+    const auto nic = std::ranges::find(host.nics, gpu.nic, &Nic::index);
+    const Rank& owner = inventory.ranks.at(static_cast<std::size_t>(gpu.rank));
+    const bool barred = nic != host.nics.end() && is_barred_from_nccl(*nic, owner.settings);
+    rails[gpu.index] = barred ? std::optional{nic->device} : std::nullopt;
+  }
+  return rails;
 }
 
 // All of a pair's rails run at once, as they do in a real job.
 std::vector<Step> plan_rails(const Inventory& inventory, const Options& options) {
   const Hosts hosts = hosts_with_gpus(inventory);
-  std::map<std::pair<int, std::optional<std::string>>, SharedTest> rails;
+  std::vector<Rails> rails;
+  rails.reserve(hosts.size());
+  for (const std::size_t host : hosts) rails.push_back(rails_of(inventory, inventory.hosts[host]));
+  std::map<std::pair<int, std::optional<std::string>>, SharedTest> tests;
   std::vector<Step> steps;
   for (const Pairs& round : pair_rounds(hosts.size(), partners(options))) {
     Step& step = steps.emplace_back();
     for (const auto& [first, second] : round) {
-      const Host& host = inventory.hosts[hosts[first]];
-      const Host& peer = inventory.hosts[hosts[second]];
-      for (const Gpu& gpu : host.gpus) {
-        const Gpu* partner = peer.find_gpu(gpu.index);
-        if (partner == nullptr) continue;
-        auto barred = barred_adapter(inventory, host, gpu);
-        if (!barred) barred = barred_adapter(inventory, peer, *partner);
-        SharedTest& rail = rails[{gpu.index, barred}];
-        if (!rail) rail = std::make_shared<const Test>(rail_test(gpu.index, barred, options));
+      for (const auto& [gpu, own] : rails[first]) {
+        const auto partner = rails[second].find(gpu);
+        if (partner == rails[second].end()) continue;
+        const std::optional<std::string>& barred = own ? own : partner->second;
+        SharedTest& rail = tests[{gpu, barred}];
+        if (!rail) rail = std::make_shared<const Test>(rail_test(gpu, barred, options));
         step.push_back({rail, {hosts[first], hosts[second]}});
       }
     }
