@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/inventory.hpp"
+#include "model/inventory.hpp"
 #include "topology/hwloc_tree.hpp"
 
 namespace shakedown::topology {

@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/platform.hpp"
-#include "core/serialize.hpp"
 #include "core/text.hpp"
+#include "model/serialize.hpp"
 #include "topology/describe.hpp"
 #include "topology/link_state.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/inventory.hpp"
+#include "model/inventory.hpp"
 
 namespace shakedown::topology {
 

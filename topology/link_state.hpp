@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/inventory.hpp"
-#include "core/readings.hpp"
+#include "model/inventory.hpp"
+#include "model/readings.hpp"
 
 // Read from sysfs, with no root.
 namespace shakedown::topology {

@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "core/inventory.hpp"
+#include "model/inventory.hpp"
 
 namespace shakedown::topology {
 

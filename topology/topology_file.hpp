@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "core/inventory.hpp"
+#include "model/inventory.hpp"
 
 namespace shakedown::topology {
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 // Each returns the exit code, and throws UsageError for bad input.
 namespace shakedown::cli {

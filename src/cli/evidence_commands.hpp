@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 // These print to standard output, return the exit code and throw UsageError.
 namespace shakedown::cli {

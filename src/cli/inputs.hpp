@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/error.hpp"
-#include "core/run.hpp"
-#include "core/suite.hpp"
+#include "model/run.hpp"
+#include "model/suite.hpp"
 
 namespace shakedown::cli {
 

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 namespace shakedown::cli {
 

@@ -26,6 +26,11 @@ struct NotApplicable : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The GPU, its driver or a link reported an error. Only this counts against the hardware as a crash.
+struct HardwareFault : Error {
+  using Error::Error;
+};
+
 // A task failed, but most likely because another of its members did.
 struct RemoteError : Error {
   using Error::Error;

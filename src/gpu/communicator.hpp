@@ -6,8 +6,8 @@
 #include <memory>
 #include <string>
 
-#include "core/collectives.hpp"
 #include "gpu/stream.hpp"
+#include "model/collectives.hpp"
 
 namespace shakedown::gpu {
 

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "core/inventory.hpp"
+#include "model/inventory.hpp"
 
 namespace shakedown::gpu {
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "core/inventory.hpp"
-#include "core/readings.hpp"
 #include "gpu/nvml_abi.hpp"
+#include "model/inventory.hpp"
+#include "model/readings.hpp"
 
 namespace shakedown::gpu {
 

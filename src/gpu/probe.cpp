@@ -7,9 +7,9 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
-#include "core/serialize.hpp"
 #include "gpu/device.hpp"
 #include "gpu/nvml.hpp"
+#include "model/serialize.hpp"
 
 namespace shakedown::gpu {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/discovery.hpp"
+#include "model/discovery.hpp"
 
 namespace shakedown::gpu {
 

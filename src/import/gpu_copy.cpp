@@ -66,7 +66,7 @@ Test describe(const Copy& copy, std::string_view name) {
   const bool local = copy.from == copy.to && !test.gpus.empty();
   std::string path = fmt::format("{}_{}_{}", kind(copy.from), copy.way, local ? "itself" : kind(copy.to));
   if (!copy.driver.empty()) path += "_" + copy.driver;
-  test.like = fmt::format("gpu-copy/{}/{}", path, copy.engine);
+  test.metric = fmt::format("gpu-copy/{}/{}", path, copy.engine);
   const std::string table = fmt::format("{} by {}", path, copy.engine);
   if (copy.from == "cpu" || copy.to == "cpu") {
     test.resource = Resource::pcie;
@@ -92,7 +92,7 @@ void judge_from_best_node(const std::vector<Entry*>& copies) {
     best[copy->test.gpus] = std::max(best[copy->test.gpus], copy->result.value);
   for (Entry* copy : copies) {
     if (copy->result.value < best[copy->test.gpus])
-      copy->test.like += "/" + copy->test.cell.row + "/" + copy->test.cell.column;
+      copy->test.metric += "/" + copy->test.cell.row + "/" + copy->test.cell.column;
   }
 }
 
@@ -150,7 +150,7 @@ void read_gpu_copy(const Transcript& transcript, Log& log) {
   std::map<std::pair<std::string, std::string>, std::vector<Entry*>> kinds;
   for (std::size_t index = first; index < log.entries.size(); ++index) {
     Entry& entry = log.entries[index];
-    kinds[{entry.hosts.front(), entry.test.like}].push_back(&entry);
+    kinds[{entry.hosts.front(), entry.test.metric}].push_back(&entry);
   }
   for (const auto& [kind, copies] : kinds) {
     if (copies.front()->test.resource == Resource::pcie) judge_from_best_node(copies);

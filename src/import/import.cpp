@@ -99,12 +99,12 @@ void judge_sweeps_at_their_tops(std::vector<Log>& logs) {
   std::set<std::pair<std::string, Bytes>> tops;
   for (const Log& log : logs) {
     for (const Entry& entry : log.entries) {
-      if (!entry.below_top_of_sweep) tops.emplace(entry.test.like, entry.test.bytes);
+      if (!entry.below_top_of_sweep) tops.emplace(entry.test.metric, entry.test.bytes);
     }
   }
   for (Log& log : logs) {
     for (Entry& entry : log.entries) {
-      if (!tops.contains({entry.test.like, entry.test.bytes})) entry.test.tolerance = Tolerance::unjudged;
+      if (!tops.contains({entry.test.metric, entry.test.bytes})) entry.test.tolerance = Tolerance::unjudged;
     }
   }
 }
@@ -114,7 +114,7 @@ void warn_if_nothing_compares(Run& run) {
   for (std::size_t index = 0; index < run.tasks.size(); ++index) {
     const Test& test = *run.tasks[index].test;
     if (run.results[index].status != Status::measured || test.tolerance == Tolerance::unjudged) continue;
-    if (++members[{test.like, test.bytes}] == fewest_to_compare) return;
+    if (++members[{test.metric, test.bytes}] == fewest_to_compare) return;
   }
   if (members.empty()) return;
   run.notes.push_back(
@@ -206,7 +206,7 @@ void separate_link_tiers(const std::vector<Entry*>& pairs) {
   const auto is_like_first = [&](const auto& gpu) { return gpu.second == tiers_of_gpu.begin()->second; };
   if (!std::ranges::all_of(tiers_of_gpu, is_like_first)) return;
   for (std::size_t index = 0; index < by_speed.size(); ++index) {
-    if (tiers[index] > 1) by_speed[index]->test.like += fmt::format("/tier{}", tiers[index]);
+    if (tiers[index] > 1) by_speed[index]->test.metric += fmt::format("/tier{}", tiers[index]);
   }
 }
 

@@ -3,8 +3,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/run.hpp"
 #include "import/log.hpp"
+#include "model/run.hpp"
 
 namespace shakedown::logs {
 

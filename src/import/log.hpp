@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 // What another tool's log says, with hosts still known by name.
 namespace shakedown::logs {

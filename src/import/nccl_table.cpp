@@ -4,8 +4,8 @@
 #include <cctype>
 #include <cmath>
 
-#include "core/collectives.hpp"
 #include "core/text.hpp"
+#include "model/collectives.hpp"
 
 namespace shakedown::logs {
 namespace {

@@ -29,16 +29,16 @@ Entry describe(const NcclRun& run, const Transcript& transcript) {
   const std::string shape = ranks == 0 ? "" : fmt::format("_{}ranks{}", ranks, split);
   const bool spans_hosts = entry.hosts.size() > 1;
   const bool link_is_known = spans_hosts || ranks >= ranks_of_whole_host;
-  entry.test = {
-      .suite = "nccl-tests",
-      .name = collective + shape,
-      .unit = "GB/s",
-      .crew = Crew::worker_per_gpu,
-      // On one host this is the nccl suite's own kind, so that a platform's floors apply.
-      .like = fmt::format("nccl/{}/{}/{}{}", collective,
-                          spans_hosts ? fmt::format("{}hosts", entry.hosts.size()) : "in_host", ranks, split),
-      .resource = spans_hosts ? Resource::network : Resource::peer_link,
-      .tolerance = link_is_known ? Tolerance::link : Tolerance::advisory};
+  entry.test = {.suite = "nccl-tests",
+                .name = collective + shape,
+                .unit = "GB/s",
+                .execution = Execution::worker_per_gpu,
+                // On one host this is the nccl suite's own kind, so that a platform's floors apply.
+                .metric = fmt::format("nccl/{}/{}/{}{}", collective,
+                                      spans_hosts ? fmt::format("{}hosts", entry.hosts.size()) : "in_host",
+                                      ranks, split),
+                .resource = spans_hosts ? Resource::network : Resource::peer_link,
+                .tolerance = link_is_known ? Tolerance::link : Tolerance::advisory};
   if (!link_is_known && ranks > 0) {
     entry.test.name += "_on";
     for (const LoggedGpu& gpu : run.ranks) entry.test.name += "_" + gpu.address;
@@ -97,7 +97,7 @@ void add_run(const NcclRun& run, const Transcript& transcript, Log& log) {
   const auto sized = [&](Bytes size, const std::string& variant) {
     Entry entry = shared;
     entry.test.name += variant + (size > 0 ? "_" + format_size(size) : "");
-    entry.test.like += variant;
+    entry.test.metric += variant;
     entry.test.bytes = size;
     if (size > 0)
       entry.test.cell = {fmt::format("Bus bandwidth, {}", count_of(run.ranks.size(), "rank")),

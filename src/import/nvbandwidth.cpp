@@ -61,7 +61,7 @@ class Converter {
             .name = name,
             .unit = latency ? "ns" : "GB/s",
             .lower_is_better = latency,
-            .like = "nvbandwidth/" + name,
+            .metric = "nvbandwidth/" + name,
             .resource = latency ? Resource::none : resource,
             .tolerance = link_is_known ? Tolerance::link : Tolerance::advisory,
             .cell = {.table = name}};

@@ -4,11 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/names.hpp"
 #include "core/statistics.hpp"
 #include "judge/cases.hpp"
 #include "judge/judge.hpp"
 #include "judge/standards.hpp"
+#include "model/names.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -55,7 +55,7 @@ OrderedJson floors_of(const Run& run) {
     if (!is_comparable(run, task) || test.tolerance == Tolerance::advisory || test.lower_is_better ||
         run.tasks[task].retest_of)
       continue;
-    values[test.like][test.bytes].push_back(run.results[task].value);
+    values[test.metric][test.bytes].push_back(run.results[task].value);
   }
   OrderedJson floors = OrderedJson::array();
   for (const auto& [like, by_size] : values) {

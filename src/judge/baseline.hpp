@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 namespace shakedown::judge {
 

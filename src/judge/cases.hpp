@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 namespace shakedown::judge {
 

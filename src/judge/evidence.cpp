@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/serialize.hpp"
 #include "judge/cases.hpp"
+#include "model/serialize.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -30,7 +30,7 @@ void add_readings(Evidence& evidence, std::size_t index) {
   const Result& result = evidence.run.results[index];
   const Test& test = *task.test;
   auto& gpus = evidence.gpus[task.hosts.front()];
-  if (test.like.starts_with("copy/cpu_to_gpu/") && test.gpus.size() == 1 &&
+  if (test.metric.starts_with("copy/cpu_to_gpu/") && test.gpus.size() == 1 &&
       gpus.contains(test.gpus.front())) {
     double& best = gpus[test.gpus.front()].best_host_copy_gb_per_s;
     best = std::max(best, result.value);

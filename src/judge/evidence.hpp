@@ -3,9 +3,9 @@
 #include <map>
 #include <vector>
 
-#include "core/readings.hpp"
-#include "core/run.hpp"
 #include "judge/expectations.hpp"
+#include "model/readings.hpp"
+#include "model/run.hpp"
 
 namespace shakedown::judge {
 

@@ -90,6 +90,7 @@ Limits parse_limits(const Json& json, const std::string& where) {
   };
   share("link_warn", limits.link_warn);
   share("link_fail", limits.link_fail);
+  limits.link_limits_are_stated = json.contains("link_warn") || json.contains("link_fail");
   share("compute_warn", limits.compute_warn);
   share("compute_fail", limits.compute_fail);
   share("advisory_warn", limits.advisory_warn);

@@ -21,6 +21,7 @@ struct Limits {
   // Shortfall against like tests.
   double link_warn = 0.03;
   double link_fail = 0.05;
+  bool link_limits_are_stated = false;  // They then replace the limits that each kind of test has.
   double compute_warn = 0.05;
   double compute_fail = 0.10;
   double advisory_warn = 0.20;

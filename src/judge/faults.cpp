@@ -45,7 +45,7 @@ class Tracer {
     for (const std::size_t task : std::set{open_}) {
       const std::vector<Suspect> suspects = suspects_of(task);
       const bool in_one_host = suspects.size() == 2 && suspects[0].host == suspects[1].host &&
-                               run_.tasks[task].test->crew == Crew::one_worker;
+                               run_.tasks[task].test->execution == Execution::one_worker;
       if (in_one_host && open_.contains(task) && run_.results[task].fault == Kind::corrupt)
         blame(suspects.front());
     }

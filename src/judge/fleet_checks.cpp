@@ -207,7 +207,7 @@ bool turns_something_off(const std::string& name, const std::string& value) {
 
 void check_nccl_settings(const Run& run, Cases& cases) {
   if (std::none_of(run.tasks.begin(), run.tasks.end(),
-                   [](const Task& task) { return task.test->crew == Crew::worker_per_gpu; }))
+                   [](const Task& task) { return task.test->execution == Execution::worker_per_gpu; }))
     return;
   std::map<std::string, std::map<std::string, std::vector<int>>> ranks_by_setting;
   for (const Rank& rank : run.inventory.ranks) {

@@ -125,6 +125,11 @@ Judgement judge(const Run& run) {
   return judgement;
 }
 
+Judgement preview(Run planned) {
+  planned.results.assign(planned.tasks.size(), {.status = Status::measured, .value = 1});
+  return judge(planned);
+}
+
 std::vector<Step> plan_retests(const Run& run) {
   const Examination examination{run};
   return plan_retests(run, examination.standards, examination.diagnoses, examination.cases);

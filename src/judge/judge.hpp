@@ -2,12 +2,16 @@
 
 #include <vector>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 namespace shakedown::judge {
 
 // A pure function of the run, which holds its expectations.
 Judgement judge(const Run& run);
+
+// The checks, and what would go unchecked, of a run that is planned and has no results yet. Only `checks` and
+// `not_checked` mean anything, and the checks have no worst value.
+Judgement preview(Run planned);
 
 // What to measure again before anything fails on speed. Empty once every suspect has had its retest.
 std::vector<Step> plan_retests(const Run& run);

@@ -112,7 +112,7 @@ std::vector<Step> plan_retests(const Run& run, const Standards& standards,
     const std::size_t first = found.finding.results.front();
     const Test& test = *run.tasks[first].test;
     const bool is_collective =
-        test.crew == Crew::worker_per_gpu && test.gpus.size() > 2 && test.duration == Seconds{0};
+        test.execution == Execution::worker_per_gpu && test.gpus.size() > 2 && test.duration == Seconds{0};
     if (is_collective && run.results[first].fault && !retested.contains(first)) planner.bisect(first);
   }
   return planner.finish();

@@ -44,8 +44,8 @@ const Gpu* gpu_of(const Run& run, const Task& task, std::size_t host) {
 const std::string& model_of(const Run& run, const Task& task) {
   const Host& host = run.inventory.hosts[task.hosts.front()];
   if (const Gpu* gpu = gpu_of(run, task, task.hosts.front())) return gpu->model;
-  return task.test->crew == Crew::worker_per_gpu && !host.gpus.empty() ? host.gpus.front().model
-                                                                       : host.cpu_model;
+  return task.test->execution == Execution::worker_per_gpu && !host.gpus.empty() ? host.gpus.front().model
+                                                                                 : host.cpu_model;
 }
 
 }  // namespace
@@ -83,11 +83,11 @@ Standards::Standards(const Evidence& evidence)
     if (!is_comparable(run_, index)) continue;
     const Task& task = run_.tasks[index];
     const auto [number, is_new] = numbers.try_emplace(
-        {task.test->like, task.test->bytes, model_of(run_, task)}, static_cast<int>(groups_.size()));
+        {task.test->metric, task.test->bytes, model_of(run_, task)}, static_cast<int>(groups_.size()));
     if (is_new) {
       Group& group = groups_.emplace_back();
       for (const Floor& floor : evidence.expected.floors) {
-        if (matches(floor.match, task.test->like)) group.floor = &floor;
+        if (matches(floor.match, task.test->metric)) group.floor = &floor;
       }
     }
     group_of_[index] = number->second;
@@ -156,19 +156,19 @@ std::optional<double> Standards::rated_speed(const Task& task) const {
   if (gpu == nullptr) return std::nullopt;
   const GpuEvidence& own = evidence_.gpus[task.hosts.front()].at(gpu->index);
   const bool is_one_way_to_host =
-      matches("copy/cpu_to_gpu/*", test.like) || matches("copy/gpu_to_cpu/*", test.like);
+      matches("copy/cpu_to_gpu/*", test.metric) || matches("copy/gpu_to_cpu/*", test.metric);
   // Remote memory may be several times slower by design.
   if (is_one_way_to_host && own.expected_link &&
-      (test.like.ends_with("/local") || test.like.ends_with("/near")))
+      (test.metric.ends_with("/local") || test.metric.ends_with("/near")))
     return own.expected_link->gb_per_s();
-  if (matches("copy/local/*", test.like) && own.before.hbm_gb_per_s) return *own.before.hbm_gb_per_s / 2;
-  if (matches("copy/gpu_to_gpu/dma/*/nv*", test.like)) {
+  if (matches("copy/local/*", test.metric) && own.before.hbm_gb_per_s) return *own.before.hbm_gb_per_s / 2;
+  if (matches("copy/gpu_to_gpu/dma/*/nv*", test.metric)) {
     const double each = gpu->compute_capability >= 100 ? 50 : gpu->compute_capability >= 70 ? 25 : 20;
-    const auto direct = part_number(test.like.substr(test.like.rfind('/') + 1), "nvlink");
+    const auto direct = part_number(test.metric.substr(test.metric.rfind('/') + 1), "nvlink");
     const int links = direct.value_or(own.expected_nvlinks.value_or(0));
     if (links > 0) return each * links;
   }
-  if (test.like == "rails/sendrecv" && gpu->nic) {
+  if (test.metric == "rails/sendrecv" && gpu->nic) {
     const auto& nics = evidence_.nics[task.hosts.front()];
     const auto sharers = std::count_if(run_.inventory.hosts[task.hosts.front()].gpus.begin(),
                                        run_.inventory.hosts[task.hosts.front()].gpus.end(),
@@ -201,7 +201,7 @@ std::optional<Shortfall> Standards::against_floor(std::size_t index, const Group
       is_large(test.resource == Resource::pcie ? 64 * MiB : 256 * MiB) ? rated_speed(task) : std::nullopt;
   if (!rated) return std::nullopt;
   const Limits& limits = evidence_.expected.limits;
-  const bool by_sm = test.resource == Resource::pcie && matches("*/sm/*", test.like);
+  const bool by_sm = test.resource == Resource::pcie && matches("*/sm/*", test.metric);
   const double fail = by_sm ? limits.sm_rated_fail : limits.rated_fail;
   const double least = value < fail * *rated ? fail : by_sm ? limits.sm_rated_warn : limits.rated_warn;
   if (value >= least * *rated) return std::nullopt;

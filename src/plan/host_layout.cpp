@@ -6,8 +6,8 @@
 #include <tuple>
 
 #include "core/error.hpp"
-#include "core/nccl_adapters.hpp"
 #include "core/text.hpp"
+#include "model/nccl_adapters.hpp"
 
 namespace shakedown::plan {
 namespace {

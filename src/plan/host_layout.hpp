@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/discovery.hpp"
+#include "model/discovery.hpp"
 
 namespace shakedown::plan {
 

@@ -8,8 +8,8 @@
 #include <set>
 
 #include "core/error.hpp"
-#include "core/nccl_adapters.hpp"
 #include "core/text.hpp"
+#include "model/nccl_adapters.hpp"
 #include "plan/host_layout.hpp"
 
 namespace shakedown::plan {

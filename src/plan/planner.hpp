@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "core/suite.hpp"
+#include "model/suite.hpp"
 
 namespace shakedown::plan {
 

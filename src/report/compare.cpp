@@ -9,8 +9,8 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "core/names.hpp"
 #include "core/statistics.hpp"
+#include "model/names.hpp"
 #include "report/compare_inventory.hpp"
 #include "report/exports_common.hpp"
 
@@ -116,8 +116,8 @@ std::optional<std::string> mismatch(const Side& before, std::size_t old_index, c
   }
   // A product's side is in its kind. The kinds of links are left out: one that changed is what compare should
   // find.
-  if (new_test.resource == Resource::compute && old_test.like != new_test.like)
-    return fmt::format("the test was {} and is {}", old_test.like, new_test.like);
+  if (new_test.resource == Resource::compute && old_test.metric != new_test.metric)
+    return fmt::format("the test was {} and is {}", old_test.metric, new_test.metric);
   const std::string old_input = input_of(old_result);
   const std::string new_input = input_of(new_result);
   if (old_input != new_input && !old_input.empty() && !new_input.empty())
@@ -176,7 +176,7 @@ void add_stray(StraysByKind& strays, const Side& side, std::size_t index) {
   if (!side.is_measured(index) || test.tolerance == Tolerance::unjudged || side.run.results[index].reduced)
     return;
   const std::vector<Gpu>& gpus = side.run.inventory.hosts[task.hosts.front()].gpus;
-  Strays& kind = strays[{test.like, test.bytes, input_of(side.run.results[index]),
+  Strays& kind = strays[{test.metric, test.bytes, input_of(side.run.results[index]),
                          gpus.empty() ? "" : gpus.front().model}];
   kind.test = &test;
   kind.values.push_back(side.run.results[index].value);
@@ -191,7 +191,7 @@ void compare_strays(const StraysByKind& before, const StraysByKind& after, Compa
     const double new_value = median(strays.values);
     ++comparison.compared;
     add_change(comparison, {.where = "median of unmatched hosts",
-                            .test = test.like + (test.bytes > 0 ? " " + format_size(test.bytes) : ""),
+                            .test = test.metric + (test.bytes > 0 ? " " + format_size(test.bytes) : ""),
                             .unit = test.unit,
                             .before = old_value,
                             .after = new_value,

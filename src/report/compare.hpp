@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 namespace shakedown::report {
 

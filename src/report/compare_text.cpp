@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/names.hpp"
+#include "model/names.hpp"
 #include "report/compare.hpp"
 
 namespace shakedown::report {

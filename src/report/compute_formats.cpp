@@ -10,8 +10,8 @@
 #include <numeric>
 #include <set>
 
-#include "core/names.hpp"
 #include "core/statistics.hpp"
+#include "model/names.hpp"
 #include "report/exports_common.hpp"
 
 namespace shakedown::report {

@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 // The compute suites in the JSON of the tools that first measured the same things.
 //

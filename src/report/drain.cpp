@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "core/names.hpp"
+#include "model/names.hpp"
 #include "report/text.hpp"
 
 namespace shakedown::report {

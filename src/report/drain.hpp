@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 namespace shakedown::report {
 

@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 // The formats that docs/reports.md describes. Each takes any run, even one without hosts.
 namespace shakedown::report {

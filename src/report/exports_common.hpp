@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 namespace shakedown::report {
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "core/names.hpp"
+#include "model/names.hpp"
 #include "report/exports.hpp"
 #include "report/exports_common.hpp"
 

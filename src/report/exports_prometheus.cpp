@@ -4,7 +4,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "core/names.hpp"
+#include "model/names.hpp"
 #include "report/exports.hpp"
 #include "report/exports_common.hpp"
 

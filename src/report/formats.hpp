@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 namespace shakedown::report {
 

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
-#include "core/names.hpp"
+#include "model/names.hpp"
 
 namespace shakedown::report {
 namespace {

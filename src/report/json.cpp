@@ -6,9 +6,9 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "core/names.hpp"
-#include "core/serialize.hpp"
 #include "core/statistics.hpp"
+#include "model/names.hpp"
+#include "model/serialize.hpp"
 
 namespace shakedown::report {
 namespace {

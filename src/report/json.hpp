@@ -3,7 +3,7 @@
 #include <ostream>
 #include <vector>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 namespace shakedown::report {
 

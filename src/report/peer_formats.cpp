@@ -5,9 +5,9 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "core/serialize.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
+#include "model/serialize.hpp"
 
 namespace shakedown::report {
 namespace {
@@ -93,7 +93,7 @@ void write_nccl_tests(std::ostream& out, const Run& run, const Judgement& /*judg
   std::map<std::pair<std::vector<std::size_t>, std::string>, std::map<Bytes, std::size_t>> tables;
   for (std::size_t index = 0; index < run.tasks.size(); ++index) {
     const Task& task = run.tasks[index];
-    const auto path = split(task.test->like, '/');
+    const auto path = split(task.test->metric, '/');
     if (task.test->suite != "nccl" || path.size() < 2 || task.retest_of ||
         run.results[index].status == Status::not_applicable)
       continue;

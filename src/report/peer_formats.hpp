@@ -2,7 +2,7 @@
 
 #include <ostream>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 // The output of the tools that Shakedown's suites stand in for, so that existing scripts can read it.
 namespace shakedown::report {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/names.hpp"
+#include "model/names.hpp"
 #include "report/exports_common.hpp"
 #include "report/text_tables.hpp"
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <ostream>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 namespace shakedown::report {
 

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
-#include "core/serialize.hpp"
+#include "model/serialize.hpp"
 #include "run/attempt.hpp"
 #include "run/launcher.hpp"
 #include "run/signals.hpp"

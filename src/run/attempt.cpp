@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
-#include "core/serialize.hpp"
+#include "model/serialize.hpp"
 
 namespace shakedown::run {
 

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "core/run.hpp"
-#include "core/suite.hpp"
+#include "model/run.hpp"
+#include "model/suite.hpp"
 
 namespace shakedown::run {
 

@@ -26,11 +26,11 @@ class Recruiter {
   void recruit_on(std::size_t index) {
     const Host& host = inventory_.hosts[index];
     if (!admit({index, ""})) return;
-    if (test_.crew == Crew::ranks) {
+    if (test_.execution == Execution::ranks) {
       staffing_.members.push_back({.worker = {host.ranks.front(), rank_itself}, .host = index});
       return;
     }
-    if (test_.crew == Crew::one_worker && test_.gpus.empty()) {
+    if (test_.execution == Execution::one_worker && test_.gpus.empty()) {
       recruit_for_cpus(index);
       return;
     }
@@ -40,11 +40,11 @@ class Recruiter {
     }
     for (const int wanted : test_.gpus) gpus.push_back(host.find_gpu(wanted));
     std::erase_if(gpus, [&](const Gpu* gpu) { return !admit({index, gpu_part(gpu->index)}); });
-    if (test_.crew == Crew::one_worker && test_.gpus.size() > 1) {
+    if (test_.execution == Execution::one_worker && test_.gpus.size() > 1) {
       recruit_host_worker(index, gpus);
       return;
     }
-    const int copies = test_.crew == Crew::worker_per_gpu ? options_.ranks_per_gpu : 1;
+    const int copies = test_.execution == Execution::worker_per_gpu ? options_.ranks_per_gpu : 1;
     for (const Gpu* gpu : gpus) {
       for (int copy = 0; copy < copies; ++copy) {
         const std::string name = gpu_part(gpu->index) + (copy == 0 ? "" : fmt::format("+{}", copy));
@@ -57,7 +57,7 @@ class Recruiter {
     const auto& members = staffing_.members;
     const bool too_few =
         members.empty() || (spans_hosts_ && members.front().host == members.back().host) ||
-        (test_.crew == Crew::worker_per_gpu && test_.duration == Seconds{0} && members.size() < 2);
+        (test_.execution == Execution::worker_per_gpu && test_.duration == Seconds{0} && members.size() < 2);
     if (!staffing_.left_out.empty() && (!test_.elastic || too_few))
       staffing_.skip = Skip{.reason = first_reason_};
     return std::move(staffing_);
@@ -131,7 +131,7 @@ void Quarantine::learn(const Task& task, const Result& result) {
   } else if (result.suspects.size() == 1) {
     // One crash may be a single test's doing, and costs little to try again, except in a collective.
     const Suspect& culprit = result.suspects.front();
-    if (hung || task.test->crew != Crew::one_worker || ++crashes_[culprit] >= 2) ban(culprit, why);
+    if (hung || task.test->execution != Execution::one_worker || ++crashes_[culprit] >= 2) ban(culprit, why);
   } else if (result.suspects.size() == 2) {
     for (const std::size_t side : {0U, 1U}) {
       std::set<Suspect>& partners = failed_with_[result.suspects[side]];
@@ -139,7 +139,7 @@ void Quarantine::learn(const Task& task, const Result& result) {
       std::erase_if(partners, [&](const Suspect& partner) { return banned_.contains(partner); });
       if (partners.size() >= 2) ban(result.suspects[side], why + " and with another partner");
     }
-  } else if (task.test->crew == Crew::worker_per_gpu) {
+  } else if (task.test->execution == Execution::worker_per_gpu) {
     jammed_.try_emplace(task.hosts, "a collective on the same GPUs " + why);
     if (task.hosts.size() == 1) spoils_collectives_.try_emplace({task.hosts.front(), ""}, why);
     for (const std::size_t host : task.hosts) {
@@ -151,7 +151,7 @@ void Quarantine::learn(const Task& task, const Result& result) {
 
 std::string Quarantine::why_not(const Task& task) const {
   const auto found = jammed_.find(task.hosts);
-  return found != jammed_.end() && task.test->crew == Crew::worker_per_gpu && task.test->elastic
+  return found != jammed_.end() && task.test->execution == Execution::worker_per_gpu && task.test->elastic
              ? found->second
              : "";
 }

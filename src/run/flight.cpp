@@ -121,7 +121,7 @@ Result Flight::merge_results(const Inventory& inventory) const {
     const Seats failed = with_fault(kind, false);
     if (failed.empty()) continue;
     Result result = *failed.front()->result;
-    const bool over_the_wire = task.test->crew == Crew::ranks;
+    const bool over_the_wire = task.test->execution == Execution::ranks;
     result.suspects =
         parts_of(*this, over_the_wire ? seats_where(*this, [](const Seat&) { return true; }) : failed);
     if (seats.size() > 1)

@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
-#include "core/serialize.hpp"
 #include "core/text.hpp"
+#include "model/serialize.hpp"
 #include "run/launcher.hpp"
 #include "run/schedule.hpp"
 #include "run/signals.hpp"

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/discovery.hpp"
+#include "model/discovery.hpp"
 
 namespace shakedown::run {
 

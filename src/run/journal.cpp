@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "core/serialize.hpp"
 #include "core/text.hpp"
+#include "model/serialize.hpp"
 
 namespace shakedown::run {
 namespace {

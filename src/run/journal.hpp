@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 // journal.jsonl: one JSON object a line, appended as things happen. docs/formats.md describes the records.
 namespace shakedown::run {

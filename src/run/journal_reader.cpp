@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
-#include "core/serialize.hpp"
 #include "core/text.hpp"
+#include "model/serialize.hpp"
 #include "run/journal.hpp"
 #include "run/result_scanner.hpp"
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "core/inventory.hpp"
+#include "model/inventory.hpp"
 
 // What can be learnt about the launch from the environment and the parent processes, without MPI.
 namespace shakedown::run {

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 #include "run/launcher.hpp"
 #include "run/signals.hpp"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <thread>
 
-#include "core/task.hpp"
+#include "model/task.hpp"
 #include "run/mpi_world.hpp"
 
 namespace shakedown::run {

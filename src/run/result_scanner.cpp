@@ -4,7 +4,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "core/names.hpp"
+#include "model/names.hpp"
 
 namespace shakedown::run {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "core/run.hpp"
+#include "model/run.hpp"
 
 namespace shakedown::run {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "core/serialize.hpp"
+#include "model/serialize.hpp"
 
 namespace shakedown::run {
 namespace {
@@ -110,7 +110,8 @@ void StepRunner::launch(const Step* next) {
                     {"binding", encode(member.binding)},
                     {"keep_cache", keep_cache},
                     {"alone", seats_on_host[member.host] == 1 && flight.seats.size() == 1}});
-      if (test.crew == Crew::ranks) order["peer_rank"] = flight.seats.at(1 - seat).member.worker.rank;
+      if (test.execution == Execution::ranks)
+        order["peer_rank"] = flight.seats.at(1 - seat).member.worker.rank;
       link_.send(member.worker.rank, order);
       if (!keep_cache) ++epochs_[member.worker];
       if (!places_.try_emplace(member.worker, Place{index, seat}).second) {

@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "core/error.hpp"
-#include "core/serialize.hpp"
 #include "core/text.hpp"
+#include "model/serialize.hpp"
 #include "run/attempt.hpp"
 #include "run/channel.hpp"
 #include "topology/binding.hpp"

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "core/discovery.hpp"
-#include "core/suite.hpp"
+#include "model/discovery.hpp"
+#include "model/suite.hpp"
 
 namespace shakedown::run {
 

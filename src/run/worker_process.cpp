@@ -15,7 +15,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
-#include "core/serialize.hpp"
+#include "model/serialize.hpp"
 #include "run/signals.hpp"
 #include "run/timing.hpp"
 

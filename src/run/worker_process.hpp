@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "core/discovery.hpp"
+#include "model/discovery.hpp"
 #include "run/channel.hpp"
 
 namespace shakedown::run {

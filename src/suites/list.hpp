@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "core/discovery.hpp"
-#include "core/suite.hpp"
+#include "model/discovery.hpp"
+#include "model/suite.hpp"
 
 namespace shakedown::suites {
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "core/error.hpp"
-#include "core/inventory.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
+#include "model/inventory.hpp"
 #include "tests/fuzz/fuzzing.hpp"
 
 namespace shakedown::fuzzing {

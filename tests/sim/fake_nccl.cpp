@@ -8,7 +8,7 @@
 #include <set>
 #include <utility>
 
-#include "core/collectives.hpp"
+#include "model/collectives.hpp"
 #include "tests/sim/collective_exchange.hpp"
 #include "tests/sim/runtime.hpp"
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "core/inventory.hpp"
-#include "core/readings.hpp"
+#include "model/inventory.hpp"
+#include "model/readings.hpp"
 #include "tests/sim/scenario.hpp"
 
 namespace shakedown::sim {

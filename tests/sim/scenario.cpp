@@ -8,8 +8,8 @@
 
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "core/inventory.hpp"
 #include "core/text.hpp"
+#include "model/inventory.hpp"
 
 namespace shakedown::sim {
 namespace {

@@ -12,7 +12,7 @@ JudgedRun fleet(const std::vector<std::string>& names = {"a", "b"},
                 shakedown::Test test = {.tolerance = Tolerance::link}) {
   test.suite = "copy";
   test.name = "in";
-  if (test.like.empty()) test.like = "in";
+  if (test.metric.empty()) test.metric = "in";
   JudgedRun judged;
   for (const std::string& name : names) {
     Gpu gpu;
@@ -91,7 +91,7 @@ TEST(Compare, RunsOfOtherSizesHaveNothingInCommon) {
 
 TEST(Compare, ProductsOfOtherSidesHaveNothingInCommon) {
   const auto product = [](const char* like) {
-    return fleet({"a"}, {.like = like, .resource = Resource::compute, .tolerance = Tolerance::compute});
+    return fleet({"a"}, {.metric = like, .resource = Resource::compute, .tolerance = Tolerance::compute});
   };
   EXPECT_EQ(compare(product("gemm/fp16/8192"), product("gemm/fp16/8192")).verdict(), Verdict::pass);
   EXPECT_EQ(compare(product("gemm/fp16/512"), product("gemm/fp16/8192")).verdict(), Verdict::incomplete);

@@ -3,14 +3,14 @@
 #include <random>
 #include <set>
 
-#include "core/collectives.hpp"
 #include "core/error.hpp"
-#include "core/inventory.hpp"
 #include "core/pattern.hpp"
 #include "core/sampling.hpp"
 #include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "core/time_series.hpp"
+#include "model/collectives.hpp"
+#include "model/inventory.hpp"
 
 namespace shakedown {
 namespace {

@@ -4,8 +4,8 @@
 #include <random>
 
 #include "core/error.hpp"
-#include "core/nccl_adapters.hpp"
 #include "judge/judge.hpp"
+#include "model/nccl_adapters.hpp"
 #include "plan/placement.hpp"
 #include "plan/planner.hpp"
 #include "suites/copy/copy.hpp"

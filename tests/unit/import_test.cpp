@@ -249,10 +249,10 @@ std::string peer_matrix(const std::string& rows) {
 
 TEST(Import, TwoSpeedsAreTwoKindsOnlyIfEveryGpuHasTheSameMix) {
   const auto mesh = imported(peer_matrix("0 N/A 48 24 24\n1 48 N/A 24 24\n2 24 24 N/A 48\n3 24 24 48 N/A\n"));
-  EXPECT_NE(mesh.tasks[0].test->like, mesh.tasks[1].test->like);
+  EXPECT_NE(mesh.tasks[0].test->metric, mesh.tasks[1].test->metric);
   const auto faulty =
       imported(peer_matrix("0 N/A 48 24 48\n1 48 N/A 24 48\n2 24 24 N/A 24\n3 48 48 24 N/A\n"));
-  EXPECT_EQ(faulty.tasks[0].test->like, faulty.tasks[1].test->like);
+  EXPECT_EQ(faulty.tasks[0].test->metric, faulty.tasks[1].test->metric);
   EXPECT_EQ(faulty.tasks[0].test->tolerance, Tolerance::advisory);
 }
 

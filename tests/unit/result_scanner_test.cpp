@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "core/serialize.hpp"
+#include "model/serialize.hpp"
 #include "run/journal.hpp"
 
 namespace shakedown::run {

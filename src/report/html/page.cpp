@@ -8,7 +8,7 @@
 #include <map>
 #include <report_assets.hpp>
 
-#include "core/names.hpp"
+#include "model/names.hpp"
 #include "report/exports.hpp"
 #include "report/exports_common.hpp"
 #include "report/html/page_data.hpp"

@@ -8,8 +8,8 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
-#include "core/names.hpp"
 #include "core/statistics.hpp"
+#include "model/names.hpp"
 #include "report/exports_common.hpp"
 
 namespace shakedown::report {
@@ -81,7 +81,7 @@ std::string describe(const Test& test) {
                {"name", test.name},
                {"unit", test.unit},
                {"lowerIsBetter", test.lower_is_better},
-               {"like", test.like},
+               {"like", test.metric},
                {"resource", name_of(test.resource)},
                {"judged", test.tolerance != Tolerance::unjudged},
                {"bytes", test.bytes},

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "core/names.hpp"
+#include "model/names.hpp"
 #include "suites/arrays/on_cpu.hpp"
 #include "suites/compute/places.hpp"
 
@@ -40,7 +40,7 @@ Test describe(const Problem& problem, std::size_t shape, const Host& host) {
   return {.name = fmt::format("{}_{}", name, size),
           .unit = "us",
           .lower_is_better = true,
-          .like = fmt::format("arrays/{}/{}", name, size),
+          .metric = fmt::format("arrays/{}/{}", name, size),
           .cell = {"arrays", fmt::format("{} {}{}", name, size, in_l2 ? " (fits in GPU L2)" : "")},
           .params = Json{
               {"operation", name}, {"shape", shape}, {"rows", problem.rows}, {"columns", problem.columns}}};

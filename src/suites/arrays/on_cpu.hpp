@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <functional>
 
-#include "core/suite.hpp"
+#include "model/suite.hpp"
 #include "suites/arrays/problem.hpp"
 #include "suites/compute/accuracy.hpp"
 #include "suites/compute/cores.hpp"

@@ -4,8 +4,8 @@
 #include <functional>
 #include <vector>
 
-#include "core/suite.hpp"
 #include "gpu/memory.hpp"
+#include "model/suite.hpp"
 #include "suites/arrays/problem.hpp"
 #include "suites/compute/output.hpp"
 

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "core/inventory.hpp"
+#include "model/inventory.hpp"
 #include "topology/thread_team.hpp"
 
 namespace shakedown::suites::compute {

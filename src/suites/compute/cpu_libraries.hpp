@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "core/inventory.hpp"
+#include "model/inventory.hpp"
 
 // OpenBLAS, LAPACKE and FFTW, each loaded at first use. Whatever needs a missing one throws NotRun.
 namespace shakedown::suites::compute {

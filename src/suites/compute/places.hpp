@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/suite.hpp"
+#include "model/suite.hpp"
 
 // The compute suites run each test on all of a host's GPUs at once, or on all of its NUMA nodes at once.
 namespace shakedown::suites::compute {
@@ -28,7 +28,7 @@ inline void add_on_cpus(std::vector<Round>& rounds, const Host& host, const Test
     if (node.cores.empty()) continue;
     Test& added = round.emplace_back(placed(test, numa_part(node.id)));
     added.cpu_numa = node.id;
-    added.like += "/" + std::to_string(node.cores.size()) + "_cores";
+    added.metric += "/" + std::to_string(node.cores.size()) + "_cores";
   }
   if (!round.empty()) rounds.push_back(std::move(round));
 }

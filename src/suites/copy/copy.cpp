@@ -30,7 +30,7 @@ class Catalogue {
     const char* word = both_ways ? "and" : "to";
     for (const Method engine : engines) {
       add({.name = fmt::format("{}_{}_{}_by_{}", part, word, part, name_of(engine)),
-           .like = fmt::format("copy/local{}/{}", both_ways ? "_both_ways" : "", name_of(engine)),
+           .metric = fmt::format("copy/local{}/{}", both_ways ? "_both_ways" : "", name_of(engine)),
            .resource = Resource::hbm,
            .cell = {both_ways ? "Inside a GPU, two at once" : "Inside a GPU", part, title_of(engine)}},
           {engine, std::vector<Leg>(both_ways ? 2 : 1, {gpu.index, gpu.index, gpu.index})});
@@ -51,11 +51,11 @@ class Catalogue {
       for (const Method engine : engines) {
         add({.name = fmt::format("{}_by_{}_under_numa{}", ends, name_of(engine), numa),
              .parts = {part, numa_part(numa)},
-             .like = fmt::format("copy/{}/{}/{}",
-                                 both_ways ? "cpu_and_gpu"
-                                 : inward  ? "cpu_to_gpu"
-                                           : "gpu_to_cpu",
-                                 name_of(engine), distance(gpu, numa)),
+             .metric = fmt::format("copy/{}/{}/{}",
+                                   both_ways ? "cpu_and_gpu"
+                                   : inward  ? "cpu_to_gpu"
+                                             : "gpu_to_cpu",
+                                   name_of(engine), distance(gpu, numa)),
              .resource = Resource::pcie,
              .cell = {fmt::format("{}, {}", title, title_of(engine)), part, numa_part(numa)}},
             {engine, legs, numa});
@@ -71,8 +71,8 @@ class Catalogue {
       for (const Method engine : engines) {
         add({.name = fmt::format("gpu{}_{}_gpu{}_{}_by_{}", from.index, both_ways ? "and" : "to", to.index,
                                  verb, name_of(engine)),
-             .like = fmt::format("copy/gpu_{}_gpu/{}/{}/{}", both_ways ? "and" : "to", name_of(engine), verb,
-                                 link_kind(from, to)),
+             .metric = fmt::format("copy/gpu_{}_gpu/{}/{}/{}", both_ways ? "and" : "to", name_of(engine),
+                                   verb, link_kind(from, to)),
              .resource = Resource::peer_link,
              .cell = {fmt::format("GPU (row) {} GPU, {} {}", both_ways ? "and" : "to", title_of(engine),
                                   verb),
@@ -85,7 +85,7 @@ class Catalogue {
   void add_host_latency(const Gpu& gpu, int numa) {
     add({.name = fmt::format("gpu{}_to_cpu_latency_under_numa{}", gpu.index, numa),
          .parts = {gpu_part(gpu.index), numa_part(numa)},
-         .like = fmt::format("copy/latency/cpu/{}", distance(gpu, numa)),
+         .metric = fmt::format("copy/latency/cpu/{}", distance(gpu, numa)),
          .resource = Resource::pcie,
          .cell = {"Load from CPU", gpu_part(gpu.index), numa_part(numa)}},
         {Method::chase, {{host, gpu.index, gpu.index}}, numa});
@@ -93,7 +93,7 @@ class Catalogue {
 
   void add_peer_latency(const Gpu& reader, const Gpu& holder) {
     add({.name = fmt::format("gpu{}_to_gpu{}_latency", reader.index, holder.index),
-         .like = "copy/latency/gpu/" + link_kind(reader, holder),
+         .metric = "copy/latency/gpu/" + link_kind(reader, holder),
          .resource = Resource::peer_link,
          .cell = {"Load by GPU (row) from GPU", gpu_part(reader.index), gpu_part(holder.index)}},
         {Method::chase, {{holder.index, reader.index, reader.index}}});
@@ -151,7 +151,7 @@ class Catalogue {
       cell.column = title_of(engine);
       add({.name = fmt::format("{}_by_{}", name, name_of(engine)),
            .elastic = true,
-           .like = fmt::format("copy/{}/{}/{}", kind, name_of(engine), shape),
+           .metric = fmt::format("copy/{}/{}/{}", kind, name_of(engine), shape),
            .resource = resource,
            .bytes = std::min(size_, largest_crowd_size),
            .cell = cell},

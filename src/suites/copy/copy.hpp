@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/suite.hpp"
+#include "model/suite.hpp"
 
 namespace shakedown::suites {
 

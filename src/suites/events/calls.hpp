@@ -3,7 +3,7 @@
 #include <array>
 #include <cstddef>
 
-#include "core/suite.hpp"
+#include "model/suite.hpp"
 
 namespace shakedown::suites::events {
 

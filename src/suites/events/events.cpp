@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/names.hpp"
+#include "model/names.hpp"
 #include "suites/compute/places.hpp"
 #include "suites/events/calls.hpp"
 
@@ -18,7 +18,7 @@ Test describe(Call call, std::optional<bool> timing) {
   const std::string note = !timing ? "" : *timing ? ", timing on" : ", timing off";
   return {.name = name + variant,
           .unit = "M/s",
-          .like = "events/" + name + variant,
+          .metric = "events/" + name + variant,
           .cell = {"events: calls", name + note},
           .params = timing ? Json{{"call", name}, {"timing", *timing}} : Json{{"call", name}}};
 }

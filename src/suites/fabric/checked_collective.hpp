@@ -3,10 +3,10 @@
 #include <optional>
 #include <string>
 
-#include "core/suite.hpp"
 #include "gpu/communicator.hpp"
 #include "gpu/pattern_checker.hpp"
 #include "kernels/collective_data.hpp"
+#include "model/suite.hpp"
 
 namespace shakedown::suites::fabric {
 

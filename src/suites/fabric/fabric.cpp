@@ -7,10 +7,10 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "core/collectives.hpp"
-#include "core/names.hpp"
-#include "core/nccl_adapters.hpp"
 #include "core/pairing.hpp"
+#include "model/collectives.hpp"
+#include "model/names.hpp"
+#include "model/nccl_adapters.hpp"
 
 namespace shakedown::suites {
 namespace fabric {
@@ -54,10 +54,10 @@ Test collective_test(Collective collective, const Scope& scope, Bytes size, bool
   const bool shares_gpus = options.ranks_per_gpu > 1;
   Test test{.name = fmt::format("{}_{}", name_of(collective), scope.name),
             .unit = "GB/s",
-            .crew = Crew::worker_per_gpu,
+            .execution = Execution::worker_per_gpu,
             .elastic = true,
-            .like = fmt::format("nccl/{}/{}/{}{}", name_of(collective), scope.name, scope.ranks,
-                                shares_gpus ? "/shared_gpu" : ""),
+            .metric = fmt::format("nccl/{}/{}/{}{}", name_of(collective), scope.name, scope.ranks,
+                                  shares_gpus ? "/shared_gpu" : ""),
             .resource = scope.resource,
             .tolerance = shares_gpus ? Tolerance::unjudged : Tolerance::link,
             .bytes = size,
@@ -117,7 +117,7 @@ std::vector<Step> plan_over_hosts(const Inventory& inventory, const Options& opt
       Test test = collective_test(collective, scope_of(name, group),
                                   options.size().value_or(default_collective_size), false, options);
       step.push_back(
-          {by_like.try_emplace(test.like, std::make_shared<const Test>(test)).first->second, group});
+          {by_like.try_emplace(test.metric, std::make_shared<const Test>(test)).first->second, group});
     }
   };
   for (const Pairs& round : hosts.size() > 2 ? pair_rounds(hosts.size(), 2) : std::vector<Pairs>{}) {
@@ -143,9 +143,9 @@ std::vector<Step> plan_over_hosts(const Inventory& inventory, const Options& opt
 Test rail_test(int gpu, const std::optional<std::string>& barred, const Options& options) {
   Test test{.name = fmt::format("rail{}_sendrecv", gpu),
             .unit = "GB/s",
-            .crew = Crew::worker_per_gpu,
+            .execution = Execution::worker_per_gpu,
             .gpus = {gpu},
-            .like = "rails/sendrecv",
+            .metric = "rails/sendrecv",
             .resource = Resource::nic,
             .tolerance = options.ranks_per_gpu > 1 ? Tolerance::unjudged : Tolerance::link,
             .bytes = std::min(options.size().value_or(default_rail_size), default_rail_size),
@@ -201,8 +201,8 @@ std::vector<Step> plan_rails(const Inventory& inventory, const Options& options)
 std::vector<Step> plan_network(const Inventory& inventory, const Options& options) {
   const Test bandwidth{.name = "mpi_bandwidth",
                        .unit = "GB/s",
-                       .crew = Crew::ranks,
-                       .like = "network/bandwidth",
+                       .execution = Execution::ranks,
+                       .metric = "network/bandwidth",
                        .resource = Resource::network,
                        .tolerance = Tolerance::link,
                        .bytes = std::min(options.size().value_or(default_message_size), 64 * MiB),
@@ -210,8 +210,8 @@ std::vector<Step> plan_network(const Inventory& inventory, const Options& option
   const Test latency{.name = "mpi_latency",
                      .unit = "us",
                      .lower_is_better = true,
-                     .crew = Crew::ranks,
-                     .like = "network/latency",
+                     .execution = Execution::ranks,
+                     .metric = "network/latency",
                      .resource = Resource::network,
                      .bytes = 8,
                      .cell = {"Latency between hosts", "half a round trip", "median"}};

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "core/names.hpp"
+#include "model/names.hpp"
 #include "suites/fabric/checked_collective.hpp"
 #include "suites/fabric/fabric.hpp"
 

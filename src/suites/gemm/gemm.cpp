@@ -28,7 +28,7 @@ std::vector<Round> plan(const Host& host, const Options& options) {
     compute::add_on_gpus(rounds, host,
                          {.name = name,
                           .unit = "TFLOP/s",
-                          .like = fmt::format("gemm/{}/{}", name, n),
+                          .metric = fmt::format("gemm/{}/{}", name, n),
                           .resource = Resource::compute,
                           .tolerance = Tolerance::compute,
                           .cell = {fmt::format("gemm: {0} x {0} x {0}", n), name},

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "core/suite.hpp"
+#include "model/suite.hpp"
 
 namespace shakedown::suites {
 

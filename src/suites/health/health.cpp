@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "core/serialize.hpp"
+#include "model/serialize.hpp"
 #include "topology/link_state.hpp"
 
 namespace shakedown::suites {
@@ -16,7 +16,7 @@ std::vector<Round> plan(const Host& host, const Options& /*options*/) {
     gpus.push_back({.name = gpu_part(gpu.index) + "_health",
                     .unit = "MHz",
                     .gpus = {gpu.index},
-                    .like = "health/gpu",
+                    .metric = "health/gpu",
                     .cell = {"SM clock under load", "mean", gpu_part(gpu.index)}});
   }
   if (std::none_of(host.nics.begin(), host.nics.end(), [](const Nic& nic) { return nic.rdma; }))
@@ -24,7 +24,7 @@ std::vector<Round> plan(const Host& host, const Options& /*options*/) {
   return {gpus,
           {{.name = "nic_health",
             .unit = "ports",
-            .like = "health/nics",
+            .metric = "health/nics",
             .cell = {"RDMA ports", "active", "count"}}}};
 }
 

@@ -3,8 +3,8 @@
 
 #include "core/error.hpp"
 #include "core/platform.hpp"
-#include "core/serialize.hpp"
 #include "gpu/sampler.hpp"
+#include "model/serialize.hpp"
 #include "suites/copy/flow.hpp"
 #include "suites/gemm/checked_gemm.hpp"
 #include "suites/gemm/gemm.hpp"
@@ -50,7 +50,8 @@ Measurement with_telemetry(TaskContext& context, Measurement (*measure)(TaskCont
   const Test& test = context.test;
   // Small calls are timed by the host's clock, and NVML competes with them for the driver.
   const bool is_judged = test.tolerance == Tolerance::link || test.tolerance == Tolerance::compute;
-  if (!context.options.telemetry || !is_judged || test.crew != Crew::one_worker || test.gpus.size() != 1)
+  if (!context.options.telemetry || !is_judged || test.execution != Execution::one_worker ||
+      test.gpus.size() != 1)
     return measure(context);
   std::optional<gpu::Sampler> sampler;
   try {

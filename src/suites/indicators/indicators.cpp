@@ -23,7 +23,7 @@ Test test_of(Family family, const std::string& device, const char* kind) {
   return {.name = fmt::format("{}_on_{}", name, device),
           .unit = "us",
           .lower_is_better = true,
-          .like = fmt::format("indicators/{}/{}", name, kind),
+          .metric = fmt::format("indicators/{}/{}", name, kind),
           .resource = Resource::compute,
           .tolerance = Tolerance::advisory,
           .cell = {.table = "Indicators, warm compute", .row = device, .column = name},

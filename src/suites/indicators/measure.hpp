@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/suite.hpp"
+#include "model/suite.hpp"
 #include "suites/indicators/series.hpp"
 
 // What the CPU's and the GPU's measurements share.

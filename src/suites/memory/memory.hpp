@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/suite.hpp"
+#include "model/suite.hpp"
 
 namespace shakedown::suites {
 

@@ -9,10 +9,10 @@ std::vector<Round> plan(const Host& host, const Options& options) {
   if (host.gpus.empty()) return {};
   Test test{.name = "soak",
             .unit = "TFLOP/s",
-            .crew = Crew::worker_per_gpu,
+            .execution = Execution::worker_per_gpu,
             .elastic = true,
             .duration = options.duration,
-            .like = "soak",
+            .metric = "soak",
             .resource = Resource::compute,
             .cell = {"bf16 GEMM beside the other loads", "slowest GPU", "mean"}};
   for (const Gpu& gpu : host.gpus) test.gpus.push_back(gpu.index);

@@ -5,10 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
-#include "core/serialize.hpp"
 #include "core/time_series.hpp"
 #include "gpu/sampler.hpp"
 #include "gpu/timer.hpp"
+#include "model/serialize.hpp"
 #include "suites/gemm/checked_gemm.hpp"
 #include "suites/gemm/gemm.hpp"
 #include "suites/soak/loads.hpp"

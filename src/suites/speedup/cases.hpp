@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "core/suite.hpp"
+#include "model/suite.hpp"
 #include "suites/compute/accuracy.hpp"
 #include "suites/compute/cores.hpp"
 #include "topology/host_buffer.hpp"

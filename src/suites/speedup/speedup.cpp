@@ -44,7 +44,7 @@ Test describe(const std::string& name, const char* unit, bool lower_is_better, C
       .unit = unit,
       .lower_is_better = lower_is_better,
       .skip = runs ? std::nullopt : std::optional{Skip{Status::not_applicable, "it is larger than --size"}},
-      .like = "speedup/" + name,
+      .metric = "speedup/" + name,
       .cell = std::move(cell),
       .params = params};
 }

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "core/inventory.hpp"
+#include "model/inventory.hpp"
 
 namespace shakedown {
 

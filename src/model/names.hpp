@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "core/error.hpp"
-#include "core/run.hpp"
 #include "core/text.hpp"
+#include "model/run.hpp"
 
 // The spelling of each enumerator in journals and reports, in the order of its declaration.
 namespace shakedown {
@@ -16,7 +16,7 @@ constexpr auto names_of(Profile) { return std::array{"quick", "full"}; }
 constexpr auto names_of(Status) {
   return std::array{"measured", "failed", "timed_out", "not_run", "not_applicable"};
 }
-constexpr auto names_of(Crew) { return std::array{"one_worker", "worker_per_gpu", "ranks"}; }
+constexpr auto names_of(Execution) { return std::array{"one_worker", "worker_per_gpu", "ranks"}; }
 constexpr auto names_of(Resource) {
   return std::array{"none", "pcie", "hbm", "peer_link", "nic", "network", "host_memory", "compute"};
 }
@@ -24,6 +24,9 @@ constexpr auto names_of(Tolerance) { return std::array{"unjudged", "advisory", "
 constexpr auto names_of(Source) { return std::array{"measured", "simulated", "imported"}; }
 constexpr auto names_of(Verdict) { return std::array{"pass", "fail", "incomplete"}; }
 constexpr auto names_of(Severity) { return std::array{"warn", "fail"}; }
+constexpr auto names_of(ComponentKind) { return std::array{"host", "numa", "gpu", "nic", "rail", "path"}; }
+constexpr auto names_of(Against) { return std::array{"floor", "rated", "peers", "derived", "exact"}; }
+constexpr auto names_of(Outcome) { return std::array{"pass", "warn", "fail"}; }
 constexpr auto names_of(Kind) {
   return std::array{"slow",       "corrupt",   "crash",  "hang",  "missing",
                     "link_state", "throttled", "errors", "flaky", "setup"};

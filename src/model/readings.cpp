@@ -1,4 +1,4 @@
-#include "core/readings.hpp"
+#include "model/readings.hpp"
 
 #include <fmt/core.h>
 

@@ -14,7 +14,7 @@ namespace shakedown {
 enum class Status { measured, failed, timed_out, not_run, not_applicable };
 
 // Which processes carry out a test.
-enum class Crew {
+enum class Execution {
   one_worker,      // It opens every GPU of the test.
   worker_per_gpu,  // On each host of the task; they meet through TaskContext::rendezvous.
   ranks,           // One rank on each of two hosts, through MPI.
@@ -23,12 +23,12 @@ enum class Crew {
 // What limits a test's speed. The judge takes floors and likely causes from it.
 enum class Resource { none, pcie, hbm, peer_link, nic, network, host_memory, compute };
 
-// How a test's speed is judged against like tests. Wrong data always fails.
+// Whether a test's speed is judged, and which of the order's limits apply. Wrong data always fails.
 enum class Tolerance {
   unjudged,
   advisory,  // Only warns.
-  link,      // Warns at -3% and fails at -5%.
-  compute,   // Warns at -5% and fails at -10%.
+  link,
+  compute,
 };
 
 // A value's place in a table of the reports, which need to know nothing else about its suite.
@@ -51,7 +51,7 @@ struct Test {
   std::string unit;
   bool lower_is_better = false;
 
-  Crew crew = Crew::one_worker;
+  Execution execution = Execution::one_worker;
   // The GPUs it opens, by index. With worker_per_gpu, none means all of each host's.
   std::vector<int> gpus;
   // Without GPUs: the NUMA node whose cores it runs on.
@@ -64,9 +64,9 @@ struct Test {
 
   // Who could be to blame, likeliest first. The planner defaults it to `gpus`, or else `cpu_numa`.
   std::vector<std::string> parts;
-  // Tests with the same `like` and `bytes` should give the same value on healthy hardware of one model.
-  // It reads as a path, such as "copy/cpu_to_gpu/dma/local", and expectation files match on it.
-  std::string like;
+  // Its kind, such as "copy/cpu_to_gpu/dma/local". model/metrics.hpp says what each kind is held to. Stored
+  // files call it `like`, and expectation files match on it.
+  std::string metric;
   Resource resource = Resource::none;
   Tolerance tolerance = Tolerance::unjudged;
   Bytes bytes = 0;  // Of one transfer, where that applies.
@@ -80,6 +80,7 @@ struct Task {
   std::shared_ptr<const Test> test;
   std::vector<std::size_t> hosts;  // Indexes into Inventory::hosts.
   std::optional<std::size_t> retest_of;
+  std::size_t step = 0;  // Tasks with the same number ran at the same time. The journal fills it in.
 };
 
 // Tasks that run at the same time.

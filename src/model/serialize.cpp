@@ -1,12 +1,12 @@
-#include "core/serialize.hpp"
+#include "model/serialize.hpp"
 
 #include <charconv>
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "core/discovery.hpp"
-#include "core/names.hpp"
-#include "core/readings.hpp"
+#include "model/discovery.hpp"
+#include "model/names.hpp"
+#include "model/readings.hpp"
 
 namespace shakedown {
 namespace {
@@ -52,15 +52,16 @@ void fields(Options& value, auto visit) {
 void fields(Cell& value, auto visit) { FIELD(table), FIELD(row), FIELD(column); }
 void fields(Skip& value, auto visit) { FIELD(status), FIELD(reason); }
 void fields(Test& value, auto visit) {
-  FIELD(suite), FIELD(name), FIELD(unit), FIELD(lower_is_better), FIELD(crew), FIELD(gpus), FIELD(cpu_numa);
-  FIELD(elastic), visit("duration_s", value.duration), FIELD(skip), FIELD(parts), FIELD(like),
+  FIELD(suite), FIELD(name), FIELD(unit), FIELD(lower_is_better), visit("crew", value.execution), FIELD(gpus),
+      FIELD(cpu_numa);
+  FIELD(elastic), visit("duration_s", value.duration), FIELD(skip), FIELD(parts), visit("like", value.metric),
       FIELD(resource);
   FIELD(tolerance), FIELD(bytes), FIELD(cell), FIELD(params);
 }
 void fields(Suspect& value, auto visit) { FIELD(host), FIELD(part); }
 void fields(Result& value, auto visit) {
   FIELD(status), FIELD(fault), FIELD(reduced), FIELD(reason), FIELD(value), FIELD(samples_s), FIELD(suspects);
-  FIELD(details);
+  FIELD(role_values), FIELD(details);
 }
 void fields(Finding& value, auto visit) {
   FIELD(severity), FIELD(kind), FIELD(host), FIELD(part), FIELD(peer), FIELD(message), FIELD(fix),
@@ -69,6 +70,7 @@ void fields(Finding& value, auto visit) {
 }
 void fields(RunInfo& value, auto visit) {
   FIELD(source), FIELD(command), FIELD(started), FIELD(versions), FIELD(options), FIELD(expectations);
+  FIELD(default_suites);
 }
 void fields(PcieLink& value, auto visit) { FIELD(generation), FIELD(width); }
 void fields(PcieHop& value, auto visit) { FIELD(pci), FIELD(now), FIELD(capable); }

@@ -7,11 +7,11 @@
 #include <typeindex>
 #include <vector>
 
-#include "core/inventory.hpp"
 #include "core/json_text.hpp"
-#include "core/options.hpp"
 #include "core/sampling.hpp"
-#include "core/task.hpp"
+#include "model/inventory.hpp"
+#include "model/options.hpp"
+#include "model/task.hpp"
 
 namespace shakedown {
 

@@ -1,4 +1,4 @@
-#include "core/nccl_adapters.hpp"
+#include "model/nccl_adapters.hpp"
 
 #include <algorithm>
 

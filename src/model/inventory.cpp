@@ -1,4 +1,4 @@
-#include "core/inventory.hpp"
+#include "model/inventory.hpp"
 
 #include <fmt/core.h>
 
