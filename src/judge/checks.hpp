@@ -14,6 +14,11 @@ void check_nics(const Evidence& evidence, Cases& cases);
 // Counts and models against the order and the fleet, and versions and settings that differ.
 void check_fleet(const Evidence& evidence, Cases& cases);
 
+// Appends each exact check that was made, and each that could not be. For a plan, whose run has not started,
+// it lists what will be checked.
+void record_exact_checks(const Evidence& evidence, const Cases& cases, std::vector<Check>& checks,
+                         std::vector<NotChecked>& not_checked);
+
 // A link on the way to a device that runs below what both its ends can do; empty if there is none.
 // A hop that `carried_gb_per_s` went through at more than its speed is a virtual one, and is passed over.
 std::string describe_bad_hop(const std::vector<PcieHop>& hops, const std::string& device,
