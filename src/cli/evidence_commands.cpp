@@ -13,10 +13,11 @@
 #include "core/text.hpp"
 #include "import/import.hpp"
 #include "import/limits.hpp"
+#include "journal/reader.hpp"
+#include "journal/writer.hpp"
 #include "judge/judge.hpp"
 #include "report/compare.hpp"
 #include "report/text.hpp"
-#include "run/journal.hpp"
 
 namespace shakedown::cli {
 namespace {
@@ -74,7 +75,7 @@ std::vector<logs::Log> read_logs(std::vector<std::string> files) {
 }
 
 report::JudgedRun read_judged(const std::string& directory) {
-  report::JudgedRun judged{.run = run::read_journal(directory)};
+  report::JudgedRun judged{.run = journal::read(directory)};
   judged.judgement = judge::judge(judged.run);
   return judged;
 }
@@ -92,7 +93,7 @@ int compare_command(const std::string& old_dir, const std::string& new_dir) {
 int import_command(const std::vector<std::string>& files, const std::string& out, RunInfo info) {
   Run imported = logs::assemble(read_logs(files));
   info.source = Source::imported;
-  run::Journal journal{out, std::move(info)};
+  journal::Journal journal{out, std::move(info)};
   journal.set_inventory(std::move(imported.inventory));
   journal.plan(imported.tasks);
   for (std::size_t task = 0; task < imported.results.size(); ++task)

@@ -7,6 +7,7 @@
 #include "cli/inputs.hpp"
 #include "cli/report_files.hpp"
 #include "core/text.hpp"
+#include "journal/reader.hpp"
 #include "judge/baseline.hpp"
 #include "judge/judge.hpp"
 #include "plan/placement.hpp"
@@ -14,7 +15,6 @@
 #include "report/formats.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
-#include "run/journal.hpp"
 #include "run/timing.hpp"
 #include "run/worker_process.hpp"
 #include "suites/list.hpp"
@@ -29,8 +29,8 @@ void refresh_stale_files(const std::filesystem::path& directory, const Run& run,
   std::error_code error;
   const auto written = std::filesystem::last_write_time(directory / "report.json", error);
   const bool stale =
-      !run.took || error || written < std::filesystem::last_write_time(directory / run::journal_name, error);
-  if (!stale || run::is_being_written(directory)) return;
+      !run.took || error || written < std::filesystem::last_write_time(directory / journal::file_name, error);
+  if (!stale || journal::is_being_written(directory)) return;
   try {
     write_report_files(directory, run, judgement);
   } catch (const Error&) {
@@ -64,7 +64,7 @@ int report_command(const ReportRequest& request, const std::string& expect) {
   if (!request.host.empty() && format.name != "text")
     throw UsageError{"--host is only for the text format", "drop one of the two"};
   const JsonText expectations = load_expectations(expect);
-  Run run = run::read_journal(request.directory);
+  Run run = journal::read(request.directory);
   if (!expect.empty()) run.info.expectations = expectations;
   const Judgement judgement = judge::judge(run);
   if (expect.empty()) refresh_stale_files(request.directory, run, judgement);
@@ -77,7 +77,7 @@ int report_command(const ReportRequest& request, const std::string& expect) {
 }
 
 int baseline_command(const std::string& directory) {
-  std::cout << judge::baseline_from(run::read_journal(directory));
+  std::cout << judge::baseline_from(journal::read(directory));
   return 0;
 }
 

@@ -59,11 +59,14 @@ Json parse_json(std::string_view text, std::string_view source) {
   }
 }
 
-JsonText::JsonText(const Json& object) : text_{object.empty() ? "" : dump(object)} { text_.shrink_to_fit(); }
+JsonText::JsonText(const Json& object) : JsonText{from_text(object.empty() ? "" : dump(object))} {}
 
-JsonText JsonText::from_text(std::string text) {
+JsonText JsonText::from_text(std::string_view text) {
   JsonText json;
-  if (text != "{}") json.text_ = std::move(text);
+  if (text.empty() || text == "{}") return json;
+  const auto letters = std::make_shared<char[]>(text.size() + 1);
+  text.copy(letters.get(), text.size());
+  json.text_ = letters;
   return json;
 }
 

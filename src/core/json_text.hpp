@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
@@ -16,19 +17,20 @@ std::string json_string(std::string_view text);
 Json parse_json(std::string_view text, std::string_view source);
 
 // A JSON object kept as text, which takes a tenth of the memory of a parsed one. A run may hold millions.
+// Copies share the text.
 class JsonText {
  public:
   JsonText() = default;
   JsonText(const Json& object);  // NOLINT(google-explicit-constructor)
   // `text` must already be a strict JSON object.
-  static JsonText from_text(std::string text);
+  static JsonText from_text(std::string_view text);
 
   Json parse() const;
-  std::string_view text() const { return text_.empty() ? "{}" : std::string_view{text_}; }
-  bool empty() const { return text_.empty(); }
+  std::string_view text() const { return text_ ? text_.get() : "{}"; }
+  bool empty() const { return !text_; }
 
  private:
-  std::string text_;
+  std::shared_ptr<const char[]> text_;  // Half the size of a string, and one allocation.
 };
 
 }  // namespace shakedown

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "gpu/stream.hpp"
 #include "model/collectives.hpp"
@@ -15,10 +16,10 @@ namespace shakedown::gpu {
 // Destroying it drops what NCCL has yet to send, so first make sure that every member has finished.
 class Communicator {
  public:
-  using Rendezvous = std::function<std::string(const std::string& offer)>;
+  using AllGather = std::function<std::vector<std::string>(const std::string& offer)>;
 
-  // Member 0 makes the id, and `rendezvous` carries it to the others.
-  Communicator(Device device, int rank, int ranks, const Rendezvous& rendezvous);
+  // Member 0 makes the id, and `all_gather` carries it to the others.
+  Communicator(Device device, int rank, int ranks, const AllGather& all_gather);
 
   static std::string version();
   // Lets several processes share a GPU, by giving each a host of its own on the loopback network. Call it

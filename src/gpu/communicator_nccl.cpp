@@ -89,7 +89,7 @@ void Communicator::pretend_to_be_host(const std::string& name) {
   setenv("NCCL_IB_DISABLE", "1", 0);
 }
 
-Communicator::Communicator(Device device, int rank, int ranks, const Rendezvous& rendezvous)
+Communicator::Communicator(Device device, int rank, int ranks, const AllGather& all_gather)
     : handle_{nullptr, Abort{nccl().abort}}, rank_{rank}, ranks_{ranks} {
   ncclUniqueId id{};
   std::string digits;
@@ -97,7 +97,7 @@ Communicator::Communicator(Device device, int rank, int ranks, const Rendezvous&
     check(nccl().get_unique_id(&id), "make an id");
     for (const char byte : id.internal) digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
   }
-  digits = rendezvous(digits);
+  digits = all_gather(digits).front();
   for (std::size_t at = 0; at < sizeof id.internal; ++at)
     id.internal[at] = static_cast<char>(std::stoi(digits.substr(2 * at, 2), nullptr, 16));
   select(device);

@@ -58,8 +58,9 @@ struct TaskContext {
 
   // Call once, between setting up and timing. Returns when every task of the step is ready too.
   std::function<void()> start_together;
-  // Returns member 0's `offer` once every member has called. The deadline names those that never do.
-  std::function<std::string(const std::string& offer)> rendezvous;
+  // Returns each member's `offer`, in member order, once all have called. The deadline names those that never
+  // do.
+  std::function<std::vector<std::string>(const std::string& offer)> all_gather;
   // Journals what a long task has found so far, so that it outlives a killed job. A non-empty `wrong_data`
   // makes the result a failure while the task goes on.
   std::function<void(const Measurement& so_far, const std::string& wrong_data)> checkpoint;
@@ -85,8 +86,8 @@ struct Suite {
   // the workers. Throws UsageError; appends to `warnings` what the report should mention.
   std::string (*prepare)(const Options&, std::vector<std::string>& warnings) = nullptr;
 
-  // For tests without and with GPUs. They throw WrongData, NotRun or NotApplicable; any other exception is a
-  // crash, and the worker is replaced.
+  // For tests without and with GPUs. WrongData and HardwareFault count against the hardware. NotApplicable
+  // skips the task, and any other exception leaves it not run.
   Measurement (*measure_on_cpu)(TaskContext&) = nullptr;
   Measurement (*measure_on_gpu)(TaskContext&) = nullptr;
 };

@@ -16,7 +16,7 @@ enum class Status { measured, failed, timed_out, not_run, not_applicable };
 // Which processes carry out a test.
 enum class Execution {
   one_worker,      // It opens every GPU of the test.
-  worker_per_gpu,  // On each host of the task; they meet through TaskContext::rendezvous.
+  worker_per_gpu,  // On each host of the task; they meet through TaskContext::all_gather.
   ranks,           // One rank on each of two hosts, through MPI.
 };
 

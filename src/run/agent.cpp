@@ -64,7 +64,7 @@ void Agent::sleep() {
   ppoll(sockets.data(), sockets.size(), &timeout, nullptr);
 }
 
-std::vector<Letter> Agent::pump() {
+std::vector<Message> Agent::pump() {
   sleep();
   for (auto worker = workers_.begin(); worker != workers_.end();) {
     worker = tend(worker->first, worker->second) ? workers_.erase(worker) : std::next(worker);
@@ -78,14 +78,14 @@ std::vector<Letter> Agent::pump() {
   if (clock_.now() - last_said_ > limits_.heartbeat()) tell_rank_0(heartbeat());
 
   static const std::string beat = dump(heartbeat());
-  std::vector<Letter> for_coordinator;
-  for (Letter& letter : world_.receive()) {
-    if (letter.text != beat) last_activity_ = clock_.now();
-    if (letter.addressee == Addressee::coordinator) {
-      for_coordinator.push_back(std::move(letter));
+  std::vector<Message> for_coordinator;
+  for (Message& message : world_.receive()) {
+    if (message.text != beat) last_activity_ = clock_.now();
+    if (message.addressee == Addressee::coordinator) {
+      for_coordinator.push_back(std::move(message));
     } else {
       last_heard_ = clock_.now();
-      obey(Json::parse(letter.text));
+      obey(Json::parse(message.text));
     }
   }
   return for_coordinator;

@@ -29,7 +29,7 @@ class Agent {
   void introduce(const std::string& version, bool look_for_gpus);
   // Sleeps briefly unless something is happening, then does what is due. Returns what agents have sent to
   // this rank, which only rank 0 gets.
-  std::vector<Letter> pump();
+  std::vector<Message> pump();
   // Pumps until rank 0 dismisses this rank. Aborts the job if rank 0 falls silent.
   void serve();
   // Lets the workers leave in order.

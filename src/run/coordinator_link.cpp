@@ -29,14 +29,14 @@ void CoordinatorLink::without_heartbeats(const std::function<void()>& work) {
 void CoordinatorLink::poll(const Handler& handle) {
   static const Json beat = heartbeat();
   std::string stopped;
-  for (const Letter& letter : own_agent_.pump()) {
-    last_heard_.at(static_cast<std::size_t>(letter.from)) = now();
-    const Json message = Json::parse(letter.text);
+  for (const Message& received : own_agent_.pump()) {
+    last_heard_.at(static_cast<std::size_t>(received.from)) = now();
+    const Json message = Json::parse(received.text);
     if (message["type"] == "stopped") {
-      stopped = fmt::format("rank {} got signal {} ({})", letter.from, message["signal"].get<int>(),
+      stopped = fmt::format("rank {} got signal {} ({})", received.from, message["signal"].get<int>(),
                             strsignal(message["signal"]));
     } else if (message != beat) {
-      handle(letter.from, message);
+      handle(received.from, message);
     }
   }
   if (!stopped.empty()) throw Stopped{stopped};

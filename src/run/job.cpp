@@ -27,7 +27,7 @@ void print_error(const std::exception& error) { fmt::print(stderr, "shakedown: {
 std::vector<Finding> blame_silence(const std::vector<int>& silent, const Run& run, Seconds limit) {
   std::string phase = "between tasks";
   for (std::size_t task = 0; task < run.tasks.size(); ++task) {
-    if (run.results[task].reason == in_flight) phase = "during " + run.tasks[task].test->name;
+    if (run.results[task].reason == journal::in_flight) phase = "during " + run.tasks[task].test->name;
   }
   Finding finding{.severity = Severity::fail,
                   .kind = Kind::hang,
@@ -165,7 +165,7 @@ class Leader {
   Clock::time_point start_ = Clock::now();
   std::map<std::string, std::string> inputs_;
   std::vector<Finding> notes_;
-  std::optional<Journal> journal_;
+  std::optional<journal::Journal> journal_;
 };
 
 }  // namespace

@@ -69,42 +69,42 @@ void MpiWorld::send_to_every_agent(const Json& message) {
 
 void MpiWorld::post(int to, Addressee addressee, std::shared_ptr<const std::string> text) {
   const std::lock_guard guard{lock_};
-  Outgoing& letter = outgoing_.emplace_back(Outgoing{std::move(text)});
-  MPI_Isend(letter.text->data(), static_cast<int>(letter.text->size()), MPI_CHAR, to,
-            static_cast<int>(addressee), MPI_COMM_WORLD, &letter.request);
+  Outgoing& message = outgoing_.emplace_back(Outgoing{std::move(text)});
+  MPI_Isend(message.text->data(), static_cast<int>(message.text->size()), MPI_CHAR, to,
+            static_cast<int>(addressee), MPI_COMM_WORLD, &message.request);
 }
 
 void MpiWorld::progress() {
   const std::lock_guard guard{lock_};
-  outgoing_.remove_if([](Outgoing& letter) { return is_complete(letter.request); });
+  outgoing_.remove_if([](Outgoing& message) { return is_complete(message.request); });
   // A probe that finds nothing makes MPI read the network, so only a second miss means that nothing is there.
   for (int misses = 0; misses < 2;) {
     int found = 0;
-    MPI_Message message = MPI_MESSAGE_NULL;
+    MPI_Message matched = MPI_MESSAGE_NULL;
     MPI_Status status{};
-    MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &message, &status);
+    MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &found, &matched, &status);
     misses = found != 0 ? 0 : misses + 1;
     if (found == 0) continue;
     int length = 0;
     MPI_Get_count(&status, MPI_CHAR, &length);
-    Incoming& letter = incoming_[status.MPI_SOURCE].emplace_back(Incoming{
+    Incoming& message = incoming_[status.MPI_SOURCE].emplace_back(Incoming{
         static_cast<Addressee>(status.MPI_TAG), std::vector<char>(static_cast<std::size_t>(length))});
-    MPI_Imrecv(letter.text.data(), length, MPI_CHAR, &message, &letter.request);
+    MPI_Imrecv(message.text.data(), length, MPI_CHAR, &matched, &message.request);
   }
 }
 
-std::vector<Letter> MpiWorld::receive() {
+std::vector<Message> MpiWorld::receive() {
   progress();
   const std::lock_guard guard{lock_};
-  std::vector<Letter> letters;
+  std::vector<Message> messages;
   for (auto& [from, queue] : incoming_) {
     for (; !queue.empty() && is_complete(queue.front().request); queue.pop_front()) {
-      letters.push_back(
+      messages.push_back(
           {from, queue.front().addressee, {queue.front().text.begin(), queue.front().text.end()}});
     }
   }
   std::erase_if(incoming_, [](const auto& entry) { return entry.second.empty(); });
-  return letters;
+  return messages;
 }
 
 void MpiWorld::flush() {

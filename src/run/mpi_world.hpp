@@ -15,10 +15,10 @@
 
 namespace shakedown::run {
 
-// Rank 0 is an agent as well as the coordinator, so each letter says which of the two it is for.
+// Rank 0 is an agent as well as the coordinator, so each message says which of the two it is for.
 enum class Addressee { agent, coordinator };
 
-struct Letter {
+struct Message {
   int from;
   Addressee addressee;
   std::string text;
@@ -40,7 +40,7 @@ class MpiWorld {
   void send(int to, Addressee addressee, const Json& message);
   void send_to_every_agent(const Json& message);
   // What has arrived whole, in each sender's order.
-  std::vector<Letter> receive();
+  std::vector<Message> receive();
 
   // The pair test runs on its own thread and communicator. Hold the lock around each of its MPI calls.
   MPI_Comm data_communicator() const { return data_; }

@@ -7,6 +7,7 @@
 namespace shakedown::run {
 namespace {
 
+using journal::Journal;
 using Clock = std::chrono::steady_clock;
 
 constexpr int most_retest_passes = 3;

@@ -2,15 +2,15 @@
 
 #include <vector>
 
+#include "journal/writer.hpp"
 #include "run/coordinator_link.hpp"
 #include "run/job.hpp"
-#include "run/journal.hpp"
 
 namespace shakedown::run {
 
 // Journals the plan and runs its steps in order, then the retests that the director asks for. Shows progress
 // and refreshes the report files as it goes.
-void run_schedule(const std::vector<Step>& steps, CoordinatorLink& link, Journal& journal,
+void run_schedule(const std::vector<Step>& steps, CoordinatorLink& link, journal::Journal& journal,
                   Director& director);
 
 }  // namespace shakedown::run

@@ -10,42 +10,42 @@
 namespace shakedown::run {
 namespace {
 
-using State = Flight::State;
+using Stage = ActiveTask::Stage;
 
 // After an error that points elsewhere, how long the member at fault has to show itself.
 constexpr Seconds wait_for_cause{3};
 
 }  // namespace
 
-StepRunner::StepRunner(CoordinatorLink& link, Journal& journal, std::function<void()> on_tick)
+StepRunner::StepRunner(CoordinatorLink& link, journal::Journal& journal, std::function<void()> on_tick)
     : link_{link}, journal_{journal}, on_tick_{std::move(on_tick)} {}
 
-Staffing StepRunner::staff_task(const Task& task) const {
-  return staff(task, inventory(), journal_.run().info.options, quarantine_);
+Assignment StepRunner::assign_task(const Task& task) const {
+  return assign(task, inventory(), journal_.run().info.options, quarantine_);
 }
 
 void StepRunner::run(const Step& step, std::size_t first_task, const Step* next) {
   journal_.start(first_task, step.size());
-  flights_.clear();
+  active_.clear();
   places_.clear();
   for (std::size_t offset = 0; offset < step.size(); ++offset) {
-    Staffing staffing = staff_task(step[offset]);
-    if (staffing.skip) {
+    Assignment assignment = assign_task(step[offset]);
+    if (assignment.skip) {
       journal_.record(first_task + offset,
-                      {.status = staffing.skip->status, .reason = staffing.skip->reason});
+                      {.status = assignment.skip->status, .reason = assignment.skip->reason});
       continue;
     }
-    Flight& flight = flights_.emplace_back(
-        Flight{.id = first_task + offset, .task = step[offset], .left_out = staffing.left_out});
-    for (Member& member : staffing.members) flight.seats.push_back({.member = std::move(member)});
+    ActiveTask& active = active_.emplace_back(
+        ActiveTask{.id = first_task + offset, .task = step[offset], .left_out = assignment.left_out});
+    for (Member& member : assignment.members) active.members.push_back({.assigned = std::move(member)});
   }
   retire_rivals();
   launch(next);
   wait_while([&] {
-    for (Flight& flight : flights_) advance(flight);
+    for (ActiveTask& active : active_) advance(active);
     release_ready_workers();
-    return !leaving_.empty() || std::any_of(flights_.begin(), flights_.end(),
-                                            [](const Flight& flight) { return !flight.settled; });
+    return !leaving_.empty() || std::any_of(active_.begin(), active_.end(),
+                                            [](const ActiveTask& active) { return !active.settled; });
   });
 }
 
@@ -61,11 +61,11 @@ void StepRunner::wait_while(const std::function<bool()>& busy) {
 void StepRunner::retire_rivals() {
   std::set<WorkerId> needed;
   std::map<std::size_t, bool> uses_host_worker;
-  for (const Flight& flight : flights_) {
-    for (const Flight::Seat& seat : flight.seats) {
-      needed.insert(seat.member.worker);
-      if (!seat.member.gpus.empty())
-        uses_host_worker[seat.member.host] |= seat.member.worker.name == host_worker;
+  for (const ActiveTask& active : active_) {
+    for (const ActiveTask::MemberState& member : active.members) {
+      needed.insert(member.assigned.worker);
+      if (!member.assigned.gpus.empty())
+        uses_host_worker[member.assigned.host] |= member.assigned.worker.name == host_worker;
     }
   }
   for (const auto& [worker, host] : alive_) {
@@ -81,40 +81,40 @@ void StepRunner::launch(const Step* next) {
   std::set<std::pair<WorkerId, std::string>> needed_next;
   for (std::size_t index = 0; next != nullptr && index < next->size(); ++index) {
     const Task& task = (*next)[index];
-    for (const Member& member : staff_task(task).members)
+    for (const Member& member : assign_task(task).members)
       needed_next.emplace(member.worker, task.test->suite);
   }
-  std::map<std::size_t, int> seats_on_host;
-  for (const Flight& flight : flights_) {
-    for (const Flight::Seat& seat : flight.seats) ++seats_on_host[seat.member.host];
+  std::map<std::size_t, int> members_on_host;
+  for (const ActiveTask& active : active_) {
+    for (const ActiveTask::MemberState& member : active.members) ++members_on_host[member.assigned.host];
   }
 
-  for (std::size_t index = 0; index < flights_.size(); ++index) {
-    Flight& flight = flights_[index];
-    const Test& test = *flight.task.test;
-    flight.deadline = link_.now() + link_.limits().start_up();
+  for (std::size_t index = 0; index < active_.size(); ++index) {
+    ActiveTask& active = active_[index];
+    const Test& test = *active.task.test;
+    active.deadline = link_.now() + link_.limits().start_up();
     std::string roster;
-    for (const Flight::Seat& seat : flight.seats) {
-      roster += fmt::format("{}/{}/{} ", seat.member.worker.rank, seat.member.worker.name,
-                            epochs_[seat.member.worker]);
+    for (const ActiveTask::MemberState& member : active.members) {
+      roster += fmt::format("{}/{}/{} ", member.assigned.worker.rank, member.assigned.worker.name,
+                            epochs_[member.assigned.worker]);
     }
     Json order{
-        {"type", "run"}, {"task", flight.id}, {"test", encode(test)}, {"members", flight.seats.size()}};
+        {"type", "run"}, {"task", active.id}, {"test", encode(test)}, {"members", active.members.size()}};
     order["group"] = std::to_string(std::hash<std::string>{}(roster));
-    for (std::size_t seat = 0; seat < flight.seats.size(); ++seat) {
-      const Member& member = flight.seats[seat].member;
+    for (std::size_t at = 0; at < active.members.size(); ++at) {
+      const Member& member = active.members[at].assigned;
       const bool keep_cache = needed_next.contains({member.worker, test.suite});
       order.update({{"worker", member.worker.name},
-                    {"member", seat},
+                    {"member", at},
                     {"gpus", member.gpus},
                     {"binding", encode(member.binding)},
                     {"keep_cache", keep_cache},
-                    {"alone", seats_on_host[member.host] == 1 && flight.seats.size() == 1}});
+                    {"alone", members_on_host[member.host] == 1 && active.members.size() == 1}});
       if (test.execution == Execution::ranks)
-        order["peer_rank"] = flight.seats.at(1 - seat).member.worker.rank;
+        order["peer_rank"] = active.members.at(1 - at).assigned.worker.rank;
       link_.send(member.worker.rank, order);
       if (!keep_cache) ++epochs_[member.worker];
-      if (!places_.try_emplace(member.worker, Place{index, seat}).second) {
+      if (!places_.try_emplace(member.worker, Place{index, at}).second) {
         throw std::logic_error{
             fmt::format("{} gives {} two tasks in one step", test.suite, member.worker.name)};
       }
@@ -151,99 +151,107 @@ void StepRunner::handle(int rank, const Json& message) {
   }
   const auto place = places_.find(worker);
   if (place == places_.end()) return;
-  Flight& flight = flights_[place->second.flight];
-  Flight::Seat& seat = flight.seats[place->second.seat];
-  if (!flight.settled && seat.state != State::done) hear(flight, seat, message);
+  ActiveTask& active = active_[place->second.active];
+  ActiveTask::MemberState& member = active.members[place->second.member];
+  if (!active.settled && member.stage != Stage::done) hear(active, member, message);
 }
 
-void StepRunner::hear(Flight& flight, Flight::Seat& seat, const Json& message) {
+void StepRunner::hear(ActiveTask& active, ActiveTask::MemberState& member, const Json& message) {
   const std::string type = message["type"];
   if (type == "started") {
-    seat.state = State::working;
-    if (flight.count(State::starting) == 0) flight.deadline = link_.now() + link_.limits().task;
+    member.stage = Stage::working;
+    if (active.count(Stage::starting) == 0) active.deadline = link_.now() + link_.limits().task;
   } else if (type == "ready") {
-    seat.state = State::ready;
+    member.stage = Stage::ready;
   } else if (type == "arrived") {
-    seat.state = State::arrived;
-    if (&seat == flight.seats.data()) flight.offer = message["offer"];
+    member.stage = Stage::arrived;
+    member.offer = message["offer"];
   } else if (type == "checkpoint") {
-    const bool was_wrong = seat.checkpoint && seat.checkpoint->fault;
-    seat.checkpoint = decode<Result>(message["result"]);
+    const bool was_wrong = member.checkpoint && member.checkpoint->fault;
+    member.checkpoint = decode<Result>(message["result"]);
     if (const std::string wrong = message["wrong_data"]; !wrong.empty()) {
-      seat.checkpoint = Result{.status = Status::failed,
-                               .fault = Kind::corrupt,
-                               .reason = wrong,
-                               .details = seat.checkpoint->details};
+      member.checkpoint = Result{.status = Status::failed,
+                                 .fault = Kind::corrupt,
+                                 .reason = wrong,
+                                 .details = member.checkpoint->details};
     }
-    if (was_wrong != seat.checkpoint->fault.has_value() ||
-        link_.now() - flight.last_journalled >= flight.task.test->duration / 20) {
-      journal_.record(flight.id, flight.so_far());
-      flight.last_journalled = link_.now();
+    if (was_wrong != member.checkpoint->fault.has_value() ||
+        link_.now() - active.last_journalled >= active.task.test->duration / 20) {
+      journal_.record(active.id, active.so_far());
+      active.last_journalled = link_.now();
     }
     // A long task proves that it is alive by its checkpoints, so a hang need not wait for its end.
-    flight.deadline = link_.now() + link_.limits().task;
+    active.deadline = link_.now() + link_.limits().task;
   } else if (type == "done") {
-    seat.state = State::done;
-    seat.result = decode<Result>(message["result"]);
-    seat.remote = message["remote"];
-    if (seat.result->status != Status::measured) ++epochs_[seat.member.worker];
-    if (seat.result->fault == Kind::crash) remove(seat.member.worker, "kill");
-    if (seat.remote) flight.deadline = std::min(flight.deadline, link_.now() + wait_for_cause);
+    member.stage = Stage::done;
+    member.result = decode<Result>(message["result"]);
+    member.remote = message["remote"];
+    if (member.result->status != Status::measured) ++epochs_[member.assigned.worker];
+    if (member.result->fault == Kind::crash) remove(member.assigned.worker, "kill");
+    if (member.remote) active.deadline = std::min(active.deadline, link_.now() + wait_for_cause);
   } else if (type == "gone") {
-    seat.state = State::done;
-    seat.result = Result{.status = Status::failed,
-                         .fault = Kind::crash,
-                         .reason = "the worker " + message["how"].get<std::string>()};
+    member.stage = Stage::done;
+    member.result = Result{.status = Status::failed,
+                           .fault = Kind::crash,
+                           .reason = "the worker " + message["how"].get<std::string>()};
   }
 }
 
-void StepRunner::advance(Flight& flight) {
-  if (flight.settled) return;
-  if (flight.count(State::done) == flight.seats.size() || flight.is_doomed()) {
-    settle(flight, flight.outcome(inventory()));
-  } else if (flight.count(State::arrived) == flight.seats.size()) {
-    for (Flight::Seat& seat : flight.seats) {
-      link_.send(seat.member.worker.rank,
-                 {{"type", "go"}, {"worker", seat.member.worker.name}, {"offer", flight.offer}});
-      seat.state = State::working;
+void StepRunner::advance(ActiveTask& active) {
+  if (active.settled) return;
+  if (active.count(Stage::done) == active.members.size() || active.is_doomed()) {
+    settle(active, active.outcome(inventory()));
+  } else if (active.count(Stage::arrived) == active.members.size()) {
+    // Empty offers are left out, or a barrier would cost the square of its members.
+    Json offers = Json::array();
+    for (std::size_t at = 0; at < active.members.size(); ++at) {
+      if (!active.members[at].offer.empty()) offers.push_back({at, active.members[at].offer});
     }
-  } else if (link_.now() > flight.deadline && flight.count(State::ready) < flight.seats.size()) {
-    const auto any_seat = [&](auto predicate) {
-      return std::any_of(flight.seats.begin(), flight.seats.end(), predicate);
+    for (ActiveTask::MemberState& member : active.members) {
+      link_.send(member.assigned.worker.rank,
+                 {{"type", "go"}, {"worker", member.assigned.worker.name}, {"offers", offers}});
+      member.stage = Stage::working;
+    }
+  } else if (link_.now() > active.deadline && active.count(Stage::ready) < active.members.size()) {
+    const auto any_member = [&](auto predicate) {
+      return std::any_of(active.members.begin(), active.members.end(), predicate);
     };
-    if (any_seat([&](const Flight::Seat& seat) { return link_.is_fading(seat.member.worker.rank); })) return;
+    if (any_member([&](const ActiveTask::MemberState& member) {
+          return link_.is_fading(member.assigned.worker.rank);
+        }))
+      return;
     // Those who were left waiting by a member's fault are not to blame.
-    const bool had_error =
-        any_seat([](const Flight::Seat& seat) { return seat.result && seat.result->fault; });
-    settle(flight,
-           had_error ? flight.outcome(inventory()) : flight.timeout(inventory(), link_.limits().task));
+    const bool had_error = any_member(
+        [](const ActiveTask::MemberState& member) { return member.result && member.result->fault; });
+    settle(active,
+           had_error ? active.outcome(inventory()) : active.timeout(inventory(), link_.limits().task));
   }
 }
 
 void StepRunner::release_ready_workers() {
-  const auto is_ready = [](const Flight& flight) {
-    return !flight.settled && flight.count(State::ready) == flight.seats.size();
+  const auto is_ready = [](const ActiveTask& active) {
+    return !active.settled && active.count(Stage::ready) == active.members.size();
   };
-  if (!std::all_of(flights_.begin(), flights_.end(),
-                   [&](const Flight& flight) { return flight.settled || is_ready(flight); }))
+  if (!std::all_of(active_.begin(), active_.end(),
+                   [&](const ActiveTask& active) { return active.settled || is_ready(active); }))
     return;
-  for (Flight& flight : flights_) {
-    if (!is_ready(flight)) continue;
-    flight.deadline = link_.now() + link_.limits().task;
-    for (Flight::Seat& seat : flight.seats) {
-      link_.send(seat.member.worker.rank, {{"type", "go"}, {"worker", seat.member.worker.name}});
-      seat.state = State::working;
+  for (ActiveTask& active : active_) {
+    if (!is_ready(active)) continue;
+    active.deadline = link_.now() + link_.limits().task;
+    for (ActiveTask::MemberState& member : active.members) {
+      link_.send(member.assigned.worker.rank, {{"type", "go"}, {"worker", member.assigned.worker.name}});
+      member.stage = Stage::working;
     }
   }
 }
 
-void StepRunner::settle(Flight& flight, Result result) {
-  flight.settled = true;
-  for (const Flight::Seat& seat : flight.seats) {
-    if (seat.state != State::done) remove(seat.member.worker, "kill");
+void StepRunner::settle(ActiveTask& active, Result result) {
+  active.settled = true;
+  for (const ActiveTask::MemberState& member : active.members) {
+    if (member.stage != Stage::done) remove(member.assigned.worker, "kill");
   }
-  quarantine_.learn(flight.task, result);
-  journal_.record(flight.id, std::move(result));
+  quarantine_.learn(active.task, result);
+  journal_.record(active.id, std::move(result));
 }
 
 }  // namespace shakedown::run

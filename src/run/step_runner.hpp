@@ -5,9 +5,9 @@
 #include <set>
 #include <vector>
 
+#include "journal/writer.hpp"
+#include "run/active_task.hpp"
 #include "run/coordinator_link.hpp"
-#include "run/flight.hpp"
-#include "run/journal.hpp"
 
 namespace shakedown::run {
 
@@ -15,34 +15,34 @@ namespace shakedown::run {
 // journals each result as it arrives.
 class StepRunner {
  public:
-  StepRunner(CoordinatorLink& link, Journal& journal, std::function<void()> on_tick);
+  StepRunner(CoordinatorLink& link, journal::Journal& journal, std::function<void()> on_tick);
 
   // `first_task` is the step's place in the journal's plan. Workers keep their caches if `next` needs them.
   void run(const Step& step, std::size_t first_task, const Step* next);
 
  private:
   struct Place {
-    std::size_t flight;
-    std::size_t seat;
+    std::size_t active;
+    std::size_t member;
   };
 
   const Inventory& inventory() const { return journal_.run().inventory; }
-  Staffing staff_task(const Task& task) const;
+  Assignment assign_task(const Task& task) const;
   void retire_rivals();
   void launch(const Step* next);
   void handle(int rank, const Json& message);
-  void hear(Flight& flight, Flight::Seat& seat, const Json& message);
-  void advance(Flight& flight);
+  void hear(ActiveTask& active, ActiveTask::MemberState& member, const Json& message);
+  void advance(ActiveTask& active);
   void release_ready_workers();
-  void settle(Flight& flight, Result result);
+  void settle(ActiveTask& active, Result result);
   void remove(const WorkerId& worker, const char* how);
   void wait_while(const std::function<bool()>& busy);
 
   CoordinatorLink& link_;
-  Journal& journal_;
+  journal::Journal& journal_;
   std::function<void()> on_tick_;
   Quarantine quarantine_;
-  std::vector<Flight> flights_;
+  std::vector<ActiveTask> active_;
   std::map<WorkerId, Place> places_;
   std::map<WorkerId, std::size_t> alive_;  // With the host of each.
   std::set<WorkerId> leaving_;

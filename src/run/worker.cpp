@@ -77,8 +77,11 @@ class Worker {
     context.start_together = [this, waits = !order["alone"].get<bool>()]() mutable {
       if (std::exchange(waits, false)) ask({{"type", "ready"}});
     };
-    context.rendezvous = [this](const std::string& offer) {
-      return ask({{"type", "arrived"}, {"offer", offer}})["offer"].get<std::string>();
+    context.all_gather = [this, count = order["members"].get<std::size_t>()](const std::string& offer) {
+      const Json answer = ask({{"type", "arrived"}, {"offer", offer}});
+      std::vector<std::string> offers(count);
+      for (const Json& entry : answer["offers"]) offers.at(entry[0]) = entry[1];
+      return offers;
     };
     context.checkpoint = [this](const Measurement& so_far, const std::string& wrong_data) {
       channel_.send(

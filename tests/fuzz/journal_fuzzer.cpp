@@ -4,11 +4,11 @@
 #include <sstream>
 
 #include "core/error.hpp"
+#include "journal/reader.hpp"
 #include "judge/baseline.hpp"
 #include "judge/judge.hpp"
 #include "report/compare.hpp"
 #include "report/formats.hpp"
-#include "run/journal.hpp"
 #include "tests/fuzz/fuzzing.hpp"
 
 namespace shakedown::fuzzing {
@@ -52,7 +52,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   std::istringstream lines{std::string{data, data + size}};
   Run stored;
   try {
-    stored = run::read_journal(lines, "fuzz");
+    stored = journal::read(lines, "fuzz");
   } catch (const UsageError&) {
     return 0;
   }

@@ -180,7 +180,7 @@ TEST_F(MultiGpu, EveryCollectiveGivesTheExpectedOutput) {
     }
     gpu::Communicator communicator{own.device(), rank, device_count(), [&](const std::string& offer) {
                                      if (rank == 0) id.set_value(offer);
-                                     return shared_id.get();
+                                     return std::vector{shared_id.get()};
                                    }};
     for (const auto& collective : *work) {
       collective.enqueue(communicator);

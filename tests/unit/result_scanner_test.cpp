@@ -1,4 +1,4 @@
-#include "run/result_scanner.hpp"
+#include "journal/result_scanner.hpp"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -7,10 +7,10 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "journal/writer.hpp"
 #include "model/serialize.hpp"
-#include "run/journal.hpp"
 
-namespace shakedown::run {
+namespace shakedown::journal {
 namespace {
 
 std::string line_written_for(const Result& result) {
@@ -20,7 +20,7 @@ std::string line_written_for(const Result& result) {
       journal.plan(
           {{.test = std::make_shared<const shakedown::Test>(shakedown::Test{.name = "copy"}), .hosts = {0}}}),
       result);
-  std::ifstream file{directory / journal_name};
+  std::ifstream file{directory / file_name};
   std::string last;
   for (std::string line; std::getline(file, line);) last = line;
   journal.discard();
@@ -62,4 +62,4 @@ TEST(ResultScanner, AgreesWithTheGeneralParserOnEveryLineThatItTakes) {
 }
 
 }  // namespace
-}  // namespace shakedown::run
+}  // namespace shakedown::journal

@@ -94,12 +94,12 @@ std::string CheckedCollective::find_wrong() const {
 const gpu::Communicator& connect(TaskContext& context, gpu::Device device) {
   auto& connection = context.cache.get<Connection>();
   if (connection.communicator && connection.group == context.member.group) {
-    context.rendezvous("");
+    context.all_gather("");
   } else {
     connection.communicator.reset();
     if (context.options.ranks_per_gpu > 1)
       gpu::Communicator::pretend_to_be_host(fmt::format("{}-{}", context.host.name, getpid()));
-    connection.communicator.emplace(device, context.member.index, context.member.count, context.rendezvous);
+    connection.communicator.emplace(device, context.member.index, context.member.count, context.all_gather);
     connection.group = context.member.group;
   }
   return *connection.communicator;

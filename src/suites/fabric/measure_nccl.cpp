@@ -38,7 +38,7 @@ Measurement measure_collective(TaskContext& context) {
     end.record(stream);
     communicator.wait(stream);
     // On a shared GPU, the next barrier's kernel would take time from a member that is not yet done.
-    if (context.options.ranks_per_gpu > 1) context.rendezvous("");
+    if (context.options.ranks_per_gpu > 1) context.all_gather("");
     if (std::string found = work.find_wrong(); wrong.empty()) wrong = std::move(found);
     return end.since(start) / repeats;
   };
@@ -46,7 +46,8 @@ Measurement measure_collective(TaskContext& context) {
   time_batch(1);  // NCCL makes its connections on first use.
   context.start_together();
   // Every member must make the same calls, so member 0's pace fixes the counts.
-  const Seconds one{std::stod(context.rendezvous(fmt::format("{}", std::max(time_batch(1).count(), 1e-9))))};
+  const std::string pace = fmt::format("{}", std::max(time_batch(1).count(), 1e-9));
+  const Seconds one{std::stod(context.all_gather(context.member.index == 0 ? pace : "").front())};
   const int repeats = static_cast<int>(std::clamp(batch_time / one, 1.0, most_repeats));
   const auto count = static_cast<std::size_t>(std::clamp(time_cap / (one * repeats), 3.0, 7.0));
   const Sampling fixed{.warm_ups = 0, .least = count, .most = count, .least_at_cap = count};

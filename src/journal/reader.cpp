@@ -1,16 +1,21 @@
-#include <fmt/core.h>
+#include "journal/reader.hpp"
 
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
 #include <cmath>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "journal/result_scanner.hpp"
 #include "model/serialize.hpp"
-#include "run/journal.hpp"
-#include "run/result_scanner.hpp"
 
-namespace shakedown::run {
+namespace shakedown::journal {
 namespace {
 
 constexpr Bytes longest_line = 64 * MiB;
@@ -44,27 +49,28 @@ RunInfo read_header(const std::string& line, const std::string& name) {
   try {
     const Json header = parse_json(line, name);
     if (header.at("type") == "run") version = decode<int>(header.at("version"));
-    if (version == journal_version) return decode<RunInfo>(header);
+    if (version == format_version) return decode<RunInfo>(header);
   } catch (const std::exception&) {
     version = 0;
   }
-  if (version > journal_version) {
+  if (version > format_version) {
     throw UsageError{
-        fmt::format("{} is of version {}, and this Shakedown reads up to {}", name, version, journal_version),
+        fmt::format("{} is of version {}, and this Shakedown reads up to {}", name, version, format_version),
         "use a newer Shakedown"};
   }
   throw UsageError{name + " does not start as a Shakedown journal",
                    "name the directory that `run --out` or `import --out` wrote"};
 }
 
-void add_plan(Run& run, const Json& record) {
+void add_plan(Run& run, std::size_t& steps, const Json& record) {
   require(record.at("first") == run.tasks.size());
   std::vector<std::shared_ptr<const Test>> tests;
   for (const Json& test : record.at("tests"))
     tests.push_back(std::make_shared<const Test>(decode<Test>(test)));
+  const std::size_t number = steps > 0 && record.value("continues", false) ? steps - 1 : steps;
   Step step;
   for (const Json& entry : record.at("tasks")) {
-    Task& task = step.emplace_back(Task{.test = tests.at(to_index(entry.at(0)))});
+    Task& task = step.emplace_back(Task{.test = tests.at(to_index(entry.at(0))), .step = number});
     for (std::size_t at = 1; at < entry.size(); ++at) {
       task.hosts.push_back(to_index(entry[at]));
       require(task.hosts.back() < run.inventory.hosts.size());
@@ -79,6 +85,7 @@ void add_plan(Run& run, const Json& record) {
   run.tasks.insert(run.tasks.end(), std::make_move_iterator(step.begin()),
                    std::make_move_iterator(step.end()));
   run.results.resize(run.tasks.size(), {.reason = not_reached});
+  steps = number + 1;
 }
 
 void add_result(Run& run, const Json& record) {
@@ -97,12 +104,12 @@ void add_note(Run& run, const Json& record) {
 }
 
 // Records of other types are from a later release, and are passed over.
-void add_record(Run& run, const Json& record) {
+void add_record(Run& run, std::size_t& steps, const Json& record) {
   const auto& type = record.at("type").get_ref<const std::string&>();
   if (type == "result") {
     add_result(run, record);
   } else if (type == "plan") {
-    add_plan(run, record);
+    add_plan(run, steps, record);
   } else if (type == "start") {
     const std::size_t first = to_index(record.at("first"));
     const std::size_t count = to_index(record.at("count"));
@@ -122,17 +129,18 @@ void add_record(Run& run, const Json& record) {
 
 }  // namespace
 
-Run read_journal(std::istream& lines, const std::string& name) {
+Run read(std::istream& lines, const std::string& name) {
   std::string line;
   read_line(lines, line, name);
   Run run{.info = read_header(line, name)};
+  std::size_t steps = 0;
   std::vector<std::string> damaged;
   for (std::size_t number = 2; read_line(lines, line, name); ++number) {
     try {
       if (auto scanned = scan_result(line)) {
         run.results.at(scanned->first) = std::move(scanned->second);
       } else if (!trim(line).empty()) {
-        add_record(run, parse_json(line, name));
+        add_record(run, steps, parse_json(line, name));
       }
     } catch (const std::exception&) {
       damaged.push_back(std::to_string(number));
@@ -148,15 +156,23 @@ Run read_journal(std::istream& lines, const std::string& name) {
   return run;
 }
 
-Run read_journal(const std::filesystem::path& directory) {
-  const std::filesystem::path path = directory / journal_name;
+Run read(const std::filesystem::path& directory) {
+  const std::filesystem::path path = directory / file_name;
   std::ifstream file{path, std::ios::binary};
   std::error_code error;
   if (!file || !std::filesystem::is_regular_file(path, error)) {
     throw UsageError{"cannot read " + printable(path.string()),
                      "name the directory that `run --out` or `import --out` wrote"};
   }
-  return read_journal(file, printable(path.string()));
+  return read(file, printable(path.string()));
 }
 
-}  // namespace shakedown::run
+bool is_being_written(const std::filesystem::path& directory) {
+  const int file = open((directory / file_name).c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  const bool locked = flock(file, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  close(file);
+  return locked;
+}
+
+}  // namespace shakedown::journal

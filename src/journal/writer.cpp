@@ -1,4 +1,4 @@
-#include "run/journal.hpp"
+#include "journal/writer.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -14,10 +14,13 @@
 #include "core/text.hpp"
 #include "model/serialize.hpp"
 
-namespace shakedown::run {
+namespace shakedown::journal {
 namespace {
 
 namespace fs = std::filesystem;
+
+// A larger step goes on in further records, so that no line is too long to read.
+constexpr std::size_t most_tasks_in_record = 16384;
 
 // The type comes first, so that people and scripts can tell records apart by their start.
 std::string record_of(std::string_view type, const Json& body) {
@@ -41,13 +44,13 @@ Journal::Journal(const fs::path& directory, RunInfo info) : directory_{directory
   if (error) throw unwritable(error.message());
   if (fs::exists(directory / "report.json", error) || fs::exists(directory / "report.html", error))
     throw taken();
-  file_ = open((directory / journal_name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
+  file_ = open((directory / file_name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0666);
   if (file_ < 0) throw errno == EEXIST ? taken() : unwritable(std::strerror(errno));
   flock(file_, LOCK_EX | LOCK_NB);
 
   run_.info = std::move(info);
   Json header = encode(run_.info);
-  header["version"] = journal_version;
+  header["version"] = format_version;
   try {
     append(record_of("run", header));
   } catch (const Error&) {
@@ -75,9 +78,9 @@ void Journal::append(std::string line) {
 
 void Journal::fail() {
   broken_ = true;
-  throw Error{fmt::format("cannot write {}: {}", printable((directory_ / journal_name).string()),
-                          std::strerror(errno)),
-              "free some space, or choose another directory with --out"};
+  throw Error{
+      fmt::format("cannot write {}: {}", printable((directory_ / file_name).string()), std::strerror(errno)),
+      "free some space, or choose another directory with --out"};
 }
 
 void Journal::sync() {
@@ -92,20 +95,29 @@ void Journal::set_inventory(Inventory inventory) {
 
 std::size_t Journal::plan(const Step& step) {
   const std::size_t first = run_.tasks.size();
+  for (const Task& task : step) run_.tasks.emplace_back(task).step = steps_;
+  ++steps_;
+  const std::size_t end = run_.tasks.size();
+  run_.results.resize(end, {.reason = not_reached});
+  for (std::size_t from = first; from == first || from < end; from += most_tasks_in_record)
+    append_plan(from, std::min(from + most_tasks_in_record, end), from != first);
+  return first;
+}
+
+void Journal::append_plan(std::size_t first, std::size_t end, bool continues) {
   Json body{{"first", first}, {"tests", Json::array()}, {"tasks", Json::array()}};
+  if (continues) body["continues"] = true;
   std::map<const Test*, std::size_t> test_numbers;
-  for (const Task& task : step) {
+  for (std::size_t index = first; index < end; ++index) {
+    const Task& task = run_.tasks[index];
     const auto [number, is_new] = test_numbers.try_emplace(task.test.get(), test_numbers.size());
     if (is_new) body["tests"].push_back(encode(*task.test));
     Json entry = task.hosts;
     entry.insert(entry.begin(), number->second);
     body["tasks"].push_back(std::move(entry));
-    if (task.retest_of) body["retests"].push_back({run_.tasks.size(), *task.retest_of});
-    run_.tasks.push_back(task);
-    run_.results.push_back({.reason = not_reached});
+    if (task.retest_of) body["retests"].push_back({index, *task.retest_of});
   }
   append(record_of("plan", body));
-  return first;
 }
 
 void Journal::start(std::size_t first_task, std::size_t count) {
@@ -145,17 +157,8 @@ void Journal::mark_abort() {
 void Journal::discard() {
   close(std::exchange(file_, -1));
   std::error_code ignored;
-  for (const char* name : {journal_name, "report.json", "report.html"})
-    fs::remove(directory_ / name, ignored);
+  for (const char* name : {file_name, "report.json", "report.html"}) fs::remove(directory_ / name, ignored);
   if (made_directory_) fs::remove(directory_, ignored);
 }
 
-bool is_being_written(const fs::path& directory) {
-  const int file = open((directory / journal_name).c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return false;
-  const bool locked = flock(file, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-  close(file);
-  return locked;
-}
-
-}  // namespace shakedown::run
+}  // namespace shakedown::journal

@@ -1,4 +1,4 @@
-#include "run/result_scanner.hpp"
+#include "journal/result_scanner.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -6,7 +6,7 @@
 
 #include "model/names.hpp"
 
-namespace shakedown::run {
+namespace shakedown::journal {
 namespace {
 
 constexpr int deepest_details = 8;
@@ -115,7 +115,7 @@ std::optional<std::pair<std::size_t, Result>> scan_result(std::string_view line)
   if (scanner.take(R"(,"details":)")) {
     const std::string_view start = scanner.rest();
     if (!start.starts_with('{') || !scanner.skip_value(0)) return std::nullopt;
-    result.details = JsonText::from_text(std::string{start.substr(0, start.size() - scanner.rest().size())});
+    result.details = JsonText::from_text(start.substr(0, start.size() - scanner.rest().size()));
   }
   const bool is_ordinary = scanner.take(R"(,"name":)") && scanner.take_string(name) &&
                            (!scanner.take(R"(,"reason":)") || scanner.take_string(reason)) &&
@@ -133,4 +133,4 @@ std::optional<std::pair<std::size_t, Result>> scan_result(std::string_view line)
   return std::pair{task, std::move(result)};
 }
 
-}  // namespace shakedown::run
+}  // namespace shakedown::journal

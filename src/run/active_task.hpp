@@ -4,16 +4,17 @@
 #include <string>
 #include <vector>
 
-#include "run/crew.hpp"
+#include "run/assignment.hpp"
 
 namespace shakedown::run {
 
 // A task under way: where each member stands, and what that adds up to.
-struct Flight {
-  enum class State { starting, working, ready, arrived, done };
-  struct Seat {
-    Member member;
-    State state = State::starting;
+struct ActiveTask {
+  enum class Stage { starting, working, ready, arrived, done };
+  struct MemberState {
+    Member assigned;
+    Stage stage = Stage::starting;
+    std::string offer;  // For the all-gather under way.
     std::optional<Result> result;
     bool remote = false;  // Its error points at another member.
     std::optional<Result> checkpoint;
@@ -21,14 +22,13 @@ struct Flight {
 
   std::size_t id = 0;
   Task task;
-  std::vector<Seat> seats;
+  std::vector<MemberState> members;
   std::vector<std::string> left_out;
   Seconds deadline{0};
   Seconds last_journalled{0};
-  std::string offer;  // Member 0's, for the rendezvous.
   bool settled = false;
 
-  std::size_t count(State state) const;
+  std::size_t count(Stage stage) const;
   // Whether a member has ended in a way that leaves the others waiting for ever.
   bool is_doomed() const;
   // The task's result from its members' results, of which some may be missing if it is doomed.

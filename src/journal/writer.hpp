@@ -2,21 +2,12 @@
 
 #include <cstddef>
 #include <filesystem>
-#include <istream>
 #include <string>
-#include <vector>
 
+#include "journal/format.hpp"
 #include "model/run.hpp"
 
-// journal.jsonl: one JSON object a line, appended as things happen. docs/formats.md describes the records.
-namespace shakedown::run {
-
-inline constexpr int journal_version = 1;
-inline constexpr const char* journal_name = "journal.jsonl";
-
-// The reasons of tasks without a result.
-inline constexpr const char* not_reached = "not reached";
-inline constexpr const char* in_flight = "in flight when the run ended";
+namespace shakedown::journal {
 
 // Builds a Run and its journal together. Throws Error if the disk refuses a write; the Run is still updated.
 class Journal {
@@ -31,7 +22,7 @@ class Journal {
   const std::filesystem::path& directory() const { return directory_; }
 
   void set_inventory(Inventory inventory);
-  // Appends tasks to the plan and returns the index of the first.
+  // Appends a step to the plan and returns the index of its first task.
   std::size_t plan(const Step& step);
   void start(std::size_t first_task, std::size_t count);
   // A later result for the same task replaces an earlier one, which was a checkpoint.
@@ -47,20 +38,15 @@ class Journal {
 
  private:
   void append(std::string line);
+  void append_plan(std::size_t first, std::size_t end, bool continues);
   [[noreturn]] void fail();
 
   std::filesystem::path directory_;
   bool made_directory_ = false;
   int file_ = -1;
   bool broken_ = false;
+  std::size_t steps_ = 0;
   Run run_;
 };
 
-// Reads a directory's journal, however it ended. Throws UsageError if there is none or it is of a newer
-// version.
-Run read_journal(const std::filesystem::path& directory);
-Run read_journal(std::istream& lines, const std::string& name);
-// Whether a live process still appends to it.
-bool is_being_written(const std::filesystem::path& directory);
-
-}  // namespace shakedown::run
+}  // namespace shakedown::journal

@@ -1,0 +1,130 @@
+#include "run/assignment.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "run/agent.hpp"
+
+namespace shakedown::run {
+namespace {
+
+bool sees(int rank, const Gpu& gpu) {
+  return std::find(gpu.visible_to.begin(), gpu.visible_to.end(), rank) != gpu.visible_to.end();
+}
+
+class Assigner {
+ public:
+  Assigner(const Task& task, const Inventory& inventory, const Options& options, const Quarantine& quarantine)
+      : test_{*task.test},
+        spans_hosts_{task.hosts.size() > 1},
+        inventory_{inventory},
+        options_{options},
+        quarantine_{quarantine} {}
+
+  void add_host(std::size_t index) {
+    const Host& host = inventory_.hosts[index];
+    if (!admit({index, ""})) return;
+    if (test_.execution == Execution::ranks) {
+      assignment_.members.push_back({.worker = {host.ranks.front(), rank_itself}, .host = index});
+      return;
+    }
+    if (test_.execution == Execution::one_worker && test_.gpus.empty()) {
+      add_cpu_worker(index);
+      return;
+    }
+    std::vector<const Gpu*> gpus;
+    for (const Gpu& gpu : host.gpus) {
+      if (test_.gpus.empty()) gpus.push_back(&gpu);
+    }
+    for (const int wanted : test_.gpus) gpus.push_back(host.find_gpu(wanted));
+    std::erase_if(gpus, [&](const Gpu* gpu) { return !admit({index, gpu_part(gpu->index)}); });
+    if (test_.execution == Execution::one_worker && test_.gpus.size() > 1) {
+      add_host_worker(index, gpus);
+      return;
+    }
+    const int copies = test_.execution == Execution::worker_per_gpu ? options_.ranks_per_gpu : 1;
+    for (const Gpu* gpu : gpus) {
+      for (int copy = 0; copy < copies; ++copy) {
+        const std::string name = gpu_part(gpu->index) + (copy == 0 ? "" : fmt::format("+{}", copy));
+        assignment_.members.push_back({{gpu->rank, name}, index, {gpu->index}, gpu->binding});
+      }
+    }
+  }
+
+  Assignment finish() {
+    const auto& members = assignment_.members;
+    const bool too_few =
+        members.empty() || (spans_hosts_ && members.front().host == members.back().host) ||
+        (test_.execution == Execution::worker_per_gpu && test_.duration == Seconds{0} && members.size() < 2);
+    if (!assignment_.left_out.empty() && (!test_.elastic || too_few))
+      assignment_.skip = Skip{.reason = first_reason_};
+    return std::move(assignment_);
+  }
+
+ private:
+  bool admit(const Suspect& part) {
+    const std::string reason = quarantine_.reason_to_exclude(part, test_);
+    if (reason.empty()) return true;
+    const std::string& host = inventory_.hosts[part.host].name;
+    assignment_.left_out.push_back(part.part.empty() ? host : host + " " + part.part);
+    if (first_reason_.empty())
+      first_reason_ = fmt::format("{} is left out: it {}", assignment_.left_out.back(), reason);
+    return false;
+  }
+
+  void add_cpu_worker(std::size_t index) {
+    const Host& host = inventory_.hosts[index];
+    const auto node_of = [&](int rank) {
+      return inventory_.ranks[static_cast<std::size_t>(rank)].binding.cpu_numa;
+    };
+    const int numa = test_.cpu_numa.value_or(node_of(host.ranks.front()));
+    if (!admit({index, numa_part(numa)})) return;
+    const auto local =
+        std::find_if(host.ranks.begin(), host.ranks.end(), [&](int rank) { return node_of(rank) == numa; });
+    const int rank = local != host.ranks.end() ? *local : host.ranks.front();
+    assignment_.members.push_back(
+        {.worker = {rank, numa_part(numa)}, .host = index, .binding = host.binding_on(numa)});
+  }
+
+  // One worker serves all of a host's GPU pairs: eight CUDA contexts, where a worker for each GPU would
+  // need 64.
+  void add_host_worker(std::size_t index, const std::vector<const Gpu*>& gpus) {
+    if (gpus.size() < 2) return;
+    const Host& host = inventory_.hosts[index];
+    const auto rank = std::find_if(host.ranks.begin(), host.ranks.end(), [&](int candidate) {
+      return std::all_of(gpus.begin(), gpus.end(), [&](const Gpu* gpu) { return sees(candidate, *gpu); });
+    });
+    if (rank == host.ranks.end()) {
+      assignment_.skip = Skip{
+          .reason = "no rank can see all of these GPUs. Fix: launch with --gpus-per-node=N --gpu-bind=none"};
+      return;
+    }
+    Member member{.worker = {*rank, host_worker}, .host = index};
+    member.binding = host.binding_on(inventory_.ranks[static_cast<std::size_t>(*rank)].binding.cpu_numa);
+    for (const Gpu* gpu : gpus) member.gpus.push_back(gpu->index);
+    assignment_.members.push_back(std::move(member));
+  }
+
+  const Test& test_;
+  bool spans_hosts_;
+  const Inventory& inventory_;
+  const Options& options_;
+  const Quarantine& quarantine_;
+  Assignment assignment_;
+  std::string first_reason_;
+};
+
+}  // namespace
+
+Assignment assign(const Task& task, const Inventory& inventory, const Options& options,
+                  const Quarantine& quarantine) {
+  if (task.test->skip) return {.skip = task.test->skip};
+  if (std::string reason = quarantine.reason_to_skip(task); !reason.empty())
+    return {.skip = Skip{.reason = std::move(reason)}};
+  Assigner assigner{task, inventory, options, quarantine};
+  for (const std::size_t host : task.hosts) assigner.add_host(host);
+  return assigner.finish();
+}
+
+}  // namespace shakedown::run
