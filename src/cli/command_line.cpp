@@ -106,15 +106,15 @@ void add_run_options(CLI::App& command, Arguments& given) {
 void add_commands(CLI::App& app, Arguments& given) {
   add_run_options(*app.add_subcommand("run", "Measure and judge every host of an mpirun or srun job"), given);
 
-  CLI::App& plan = *app.add_subcommand("plan", "Show what `run` would do; needs no GPU or MPI");
+  CLI::App& plan = *app.add_subcommand("plan", "Show what `run` would do and check; needs no GPU or MPI");
   add_run_options(plan, given);
-  add_path(plan, "--topology", "FILE.xml", "Plan for an export by lstopo [this machine]",
-           given.plan.topology);
-  add_parsed(plan, "--hosts", "N", "Plan for N like hosts [1]",
-             [&](const std::string& text) { given.plan.hosts = parse_count(text, 16384); });
+  add_path(plan, "--topology", "FILE.xml",
+           "Plan for an export by lstopo [this machine, or without a GPU the order]", given.plan.topology);
+  add_parsed(plan, "--hosts", "N", "Plan for N like hosts [the order's, or 1]",
+             [&](const std::string& text) { given.plan.hosts = parse_count(text, most_planned_hosts); });
   add_parsed(plan, "--ranks-per-host", "N", "[one for each NUMA node with CPUs]",
              [&](const std::string& text) { given.plan.ranks_per_host = parse_count(text, 4096); });
-  plan.add_flag("--json", given.plan.json, "List every task, as JSON");
+  plan.add_flag("--json", given.plan.json, "List every check and task, as JSON");
 
   CLI::App& report = *app.add_subcommand("report", "Judge a run again from its journal, and print it");
   add_path(report, "DIR", "", "What `run` or `import` wrote", given.report.directory, true);
@@ -169,10 +169,13 @@ int dispatch(const std::string& command, Arguments& given, RunInfo info) {
   if (command == "run" || command == "plan") {
     const auto size = platform::default_size();
     if (size && given.options.sizes.empty()) given.options.sizes = {*size};
+    for (const Suite& suite : suites::all()) {
+      if (suite.by_default) info.default_suites.emplace_back(suite.name);
+    }
   }
   info.options = given.options;
   if (command == "run") return run_command(info, given.expect, given.out);
-  if (command == "plan") return plan_command(given.options, given.expect, given.plan);
+  if (command == "plan") return plan_command(std::move(info), given.expect, given.plan);
   if (command == "import") return import_command(given.files, given.out, std::move(info));
   return command == "list" ? list_command() : dispatch_on_journal(command, given);
 }

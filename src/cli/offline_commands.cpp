@@ -4,22 +4,15 @@
 
 #include "cli/commands.hpp"
 #include "cli/expectation_files.hpp"
-#include "cli/inputs.hpp"
 #include "cli/report_files.hpp"
+#include "core/error.hpp"
 #include "core/text.hpp"
 #include "journal/reader.hpp"
 #include "judge/baseline.hpp"
 #include "judge/judge.hpp"
-#include "plan/placement.hpp"
-#include "plan/planner.hpp"
 #include "report/formats.hpp"
-#include "report/json.hpp"
 #include "report/text.hpp"
-#include "run/timing.hpp"
-#include "run/worker_process.hpp"
 #include "suites/list.hpp"
-#include "topology/discover.hpp"
-#include "topology/topology_file.hpp"
 
 namespace shakedown::cli {
 namespace {
@@ -40,24 +33,6 @@ void refresh_stale_files(const std::filesystem::path& directory, const Run& run,
 }
 
 }  // namespace
-
-int plan_command(const Options& options, const std::string& expect, const PlanRequest& request) {
-  const std::vector<Suite> selected = plan::select_suites(suites::all(), options);
-  std::vector<Finding> notes;
-  load_expectations(expect);
-  read_inputs(selected, options, notes);
-
-  const bool is_live = request.topology.empty();
-  Host machine = is_live ? topology::discover_this_host() : topology::read_topology_file(request.topology);
-  if (options.host_only) machine.unseen_gpus.clear();
-  const Probe probe =
-      is_live && !options.host_only ? run::probe_gpus(run::Limits{options.deadline}.start_up()) : Probe{};
-  const Inventory inventory = plan::place(
-      plan::imagine_reports(machine, probe, request.hosts, request.ranks_per_host), options, notes);
-  const std::vector<Step> steps = plan::plan_steps(selected, inventory, options);
-  (request.json ? report::write_plan_json : report::write_plan_text)(std::cout, inventory, steps, notes);
-  return 0;
-}
 
 int report_command(const ReportRequest& request, const std::string& expect) {
   const report::Format& format = report::find_format(request.format);

@@ -280,6 +280,7 @@ std::string identity_of(const Side& side, const Finding& finding) {
   const auto id = [&](const std::optional<std::size_t>& host) { return host ? side.host_ids[*host] + 1 : 0; };
   std::string words = finding.kind == Kind::setup ? finding.message.substr(0, finding.message.find('(')) : "";
   std::erase_if(words, [](char letter) { return letter >= '0' && letter <= '9'; });
+  if (finding.component) return fmt::format("{} {}", title_of(*finding.component), name_of(finding.kind));
   return fmt::format("{} {} {} {} {}", std::max(id(finding.host), id(finding.peer)),
                      std::min(id(finding.host), id(finding.peer)), finding.part, name_of(finding.kind),
                      words);
@@ -287,7 +288,10 @@ std::string identity_of(const Side& side, const Finding& finding) {
 
 // A finding is cleared only by measuring again what showed it.
 bool was_rechecked(const Side& before, const Finding& finding, const Side& after) {
-  if (finding.results.empty()) return !finding.host || before.counterparts[*finding.host];
+  const auto is_in_both = [&](std::size_t host) { return before.counterparts[host].has_value(); };
+  // A few of the hosts that a rail or a path affected do not speak for the rest.
+  if (!std::ranges::all_of(finding.hosts, is_in_both)) return false;
+  if (finding.results.empty()) return !finding.host || is_in_both(*finding.host);
   return std::ranges::any_of(finding.results, [&](std::size_t index) {
     const auto again = after.results.find(before.key_of(index));
     if (again == after.results.end() || !after.is_measured(again->second)) return false;
@@ -298,7 +302,8 @@ bool was_rechecked(const Side& before, const Finding& finding, const Side& after
 
 void compare_findings(const Side& before, const Side& after, Comparison& comparison) {
   const auto describe = [](const Side& side, const Finding& finding) {
-    return fmt::format("{}: {}: {}", subject_of(side.run, finding), name_of(finding.kind), finding.message);
+    return fmt::format("{}: {}: {}{}", subject_of(side.run, finding), name_of(finding.kind), finding.message,
+                       finding.hosts.empty() ? "" : "; " + reach_of(side.run.inventory, finding));
   };
   std::map<std::string, Severity> old_findings;
   for (const Finding& finding : before.judgement.findings) {

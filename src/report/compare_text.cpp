@@ -63,9 +63,10 @@ void write_changes(std::ostream& out, std::string_view title, const std::vector<
 
 std::string summary_of(const JudgedRun& judged) {
   const Run& run = judged.run;
-  return printable(fmt::format("{}, {}, {}, {}", name_of(judged.judgement.verdict),
+  const std::string& scope = judged.judgement.scope;
+  return printable(fmt::format("{}, {}, {}, {}{}", name_of(judged.judgement.verdict),
                                count_of(run.inventory.hosts.size(), "host"), name_of(run.info.source),
-                               run.info.started));
+                               run.info.started, scope.empty() ? "" : "; " + scope));
 }
 
 std::string conclusion_of(const Comparison& comparison) {

@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "model/names.hpp"
+#include "report/exports_common.hpp"
 #include "report/text.hpp"
 
 namespace shakedown::report {
@@ -56,6 +57,7 @@ void write_drain(std::ostream& out, const Run& run, const Judgement& judgement) 
           "# {} {}, {}\n",
           is_a_hosts ? "Drain by hand, since Slurm would misread the name:" : "No host to drain:",
           place_of(finding, run.inventory), summary_of(finding));
+      if (!finding.hosts.empty()) out << "#   It " << printable(reach_of(run.inventory, finding)) << '\n';
       continue;
     }
     drained[*finding.host] = true;
@@ -78,10 +80,11 @@ void write_reason(std::ostream& out, const Run& run, const Judgement& judgement)
     out << ": " << shorten(printable(unmeasured->reason));
   } else if (judgement.verdict != Verdict::pass && !judgement.findings.empty()) {
     const Finding& first = judgement.findings.front();
-    out << ": "
-        << (judgement.hosts.size() > 1 && first.host ? printable(run.inventory.hosts[*first.host].name) + " "
-                                                     : "")
-        << summary_of(first);
+    out << ": ";
+    if (first.component) out << place_of(first, run.inventory) << ' ';
+    if (first.host && judgement.hosts.size() > 1)
+      out << printable(run.inventory.hosts[*first.host].name) << ' ';
+    out << summary_of(first);
   }
   out << '\n';
 }

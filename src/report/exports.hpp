@@ -9,6 +9,7 @@ namespace shakedown::report {
 
 void write_html(std::ostream& out, const Run& run, const Judgement& judgement);
 void write_csv(std::ostream& out, const Run& run, const Judgement& judgement);
+void write_checks_csv(std::ostream& out, const Run& run, const Judgement& judgement);
 void write_junit(std::ostream& out, const Run& run, const Judgement& judgement);
 void write_prometheus(std::ostream& out, const Run& run, const Judgement& judgement);
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "model/names.hpp"
+
 namespace shakedown::report {
 
 std::string well_formed(std::string_view text) {
@@ -46,7 +48,26 @@ std::string markup(std::string_view text) {
   return escaped;
 }
 
+std::string title_of(const FabricComponent& component) {
+  const char* kind = name_of(component.kind);
+  return component.name.find(kind) != std::string::npos ? component.name
+                                                        : fmt::format("{} {}", kind, component.name);
+}
+
+std::vector<std::string> affected_hosts(const Inventory& inventory, const Finding& finding) {
+  std::vector<std::string> names;
+  names.reserve(finding.hosts.size());
+  for (const std::size_t host : finding.hosts) names.push_back(inventory.hosts[host].name);
+  return names;
+}
+
+std::string reach_of(const Inventory& inventory, const Finding& finding) {
+  return finding.hosts.empty() ? ""
+                               : "affects " + join_some(affected_hosts(inventory, finding), most_named_hosts);
+}
+
 std::string subject_of(const Run& run, const Finding& finding) {
+  if (finding.component) return title_of(*finding.component);
   if (!finding.host) return "the run";
   std::string subject = run.inventory.hosts[*finding.host].name;
   if (!finding.part.empty()) subject += " " + finding.part;

@@ -11,12 +11,21 @@
 
 namespace shakedown::report {
 
+// Where hosts are listed in a sentence or a cell. report.json names them all.
+inline constexpr std::size_t most_named_hosts = 20;
+
 // Valid UTF-8 that XML allows: stray bytes become U+FFFD, and controls other than tab and newline "\x01".
 std::string well_formed(std::string_view text);
 // For the text or a quoted attribute of XML and HTML.
 std::string markup(std::string_view text);
 
-// "node2 gpu3", "node1 and node4" or "the run", with names as they are.
+// "rail nic2": a name that does not say what kind of thing it is gets the kind before it.
+std::string title_of(const FabricComponent& component);
+// The hosts that a fault between hosts affects.
+std::vector<std::string> affected_hosts(const Inventory& inventory, const Finding& finding);
+// "affects a, b and 5 more"; empty for a finding that lists no hosts.
+std::string reach_of(const Inventory& inventory, const Finding& finding);
+// "node2 gpu3", "node1 and node4", "rail nic2" or "the run", with names as they are.
 std::string subject_of(const Run& run, const Finding& finding);
 // As in report.json, a task on more than two hosts belongs to none of them, and this is empty.
 std::string_view host_of(const Run& run, const Task& task);

@@ -46,6 +46,13 @@ void set_counts(Gauge gauge, const std::map<std::string, int>& counts) {
   for (const auto& [labels, count] : counts) gauge.set(labels, count);
 }
 
+// Empty for a finding on a host, whose series keeps the labels that it always had.
+std::string component_labels(const Finding& finding) {
+  if (!finding.component) return "";
+  return label("component_kind", name_of(finding.component->kind)) +
+         label("component", finding.component->name);
+}
+
 void write_values(Gauge gauge, const Run& run, const std::vector<std::vector<std::size_t>>& tasks_by_host) {
   for (const std::vector<std::size_t>& tasks : tasks_by_host) {
     // Node exporter refuses a file that holds a series twice.
@@ -84,12 +91,18 @@ void write_prometheus(std::ostream& out, const Run& run, const Judgement& judgem
   }
 
   std::map<std::string, int> findings;
+  std::map<std::string, int> affected;
   for (const Finding& finding : judgement.findings) {
     ++findings[label("host", finding.host ? hosts[*finding.host].name : "") + label("part", finding.part) +
                label("peer", finding.peer ? hosts[*finding.peer].name : "") +
-               label("kind", name_of(finding.kind)) + label("severity", name_of(finding.severity))];
+               label("kind", name_of(finding.kind)) + label("severity", name_of(finding.severity)) +
+               component_labels(finding)];
+    for (const std::size_t host : finding.hosts)
+      affected[label("host", hosts[host].name) + component_labels(finding)] = 1;
   }
-  set_counts({out, run, "findings", "How many findings name a host, a part or a pair."}, findings);
+  set_counts({out, run, "findings", "How many findings name a host, a part, a pair or a component."},
+             findings);
+  set_counts({out, run, "host_affected", "1 for each host that a finding between hosts affects."}, affected);
 
   const auto tasks_by_host = tasks_of_hosts(run);
   Gauge statuses{out, run, "results", "How many of a host's results ended with a status."};

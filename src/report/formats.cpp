@@ -18,6 +18,7 @@ std::span<const Format> formats() {
       {"json", write_json},
       {"html", write_html},
       {"csv", write_csv},
+      {"checks-csv", write_checks_csv},
       {"junit", write_junit},
       {"prometheus", write_prometheus},
       {"drain", write_drain},

@@ -4,11 +4,14 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <concepts>
 #include <nlohmann/json.hpp>
 
 #include "core/statistics.hpp"
 #include "model/names.hpp"
 #include "model/serialize.hpp"
+#include "report/checks.hpp"
+#include "report/exports_common.hpp"
 
 namespace shakedown::report {
 namespace {
@@ -64,6 +67,26 @@ Json describe_host(const Host& host) {
   return json;
 }
 
+Json describe_check(const Check& check, bool has_run) {
+  Json json{{"name", check.name},
+            {"against", name_of(check.against)},
+            {"bytes", check.bytes > 0 ? Json(check.bytes) : Json{}},
+            {"limit", or_null(check.limit)},
+            {"only_warns", check.only_warns},
+            {"unit", or_null(check.unit)},
+            {"source", check.source},
+            {"count", check.count}};
+  json["worst"] = has_run ? or_null(check.worst) : Json{};
+  json["where"] = has_run ? or_null(check.where) : Json{};
+  json["margin"] = has_run ? or_null(check.margin) : Json{};
+  json["outcome"] = has_run ? Json(name_of(check.outcome)) : Json{};
+  return json;
+}
+
+Json describe_component(const std::optional<FabricComponent>& component) {
+  return component ? Json{{"kind", name_of(component->kind)}, {"name", component->name}} : Json{};
+}
+
 class Writer {
  public:
   Writer(std::ostream& out, const Inventory& inventory) : out_{out}, inventory_{inventory} {
@@ -112,11 +135,22 @@ class Writer {
                      {"host", host_name(finding.host)},
                      {"part", or_null(finding.part)},
                      {"peer", host_name(finding.peer)},
+                     {"component", describe_component(finding.component)},
+                     {"hosts", affected_hosts(inventory_, finding)},
                      {"message", finding.message},
                      {"fix", finding.fix},
                      {"results", finding.results},
                      {"measured", or_null(finding.measured)},
                      {"expected", or_null(finding.expected)}});
+    });
+  }
+
+  void checks(const std::vector<Check>& checks, const std::vector<NotChecked>& not_checked, bool has_run) {
+    list("checks", checks.size(),
+         [&](std::size_t index) { line_ += dump(describe_check(checks[index], has_run)); });
+    out_ << ",\n";
+    list("not_checked", not_checked.size(), [&](std::size_t index) {
+      line_ += dump({{"what", not_checked[index].what}, {"reason", not_checked[index].reason}});
     });
   }
 
@@ -129,15 +163,26 @@ class Writer {
     line_ += "]}";
   }
 
-  void result(const Task& task, const Result& result) {
+  void result(const Task& task, const Result& result, const TightestCheck* tightest) {
     const bool measured = result.status == Status::measured;
     open_task(task);
     add(FMT_COMPILE(R"(,"status":"{}","reason":{},"value":)"), name_of(result.status),
         measured ? "null" : json_string(result.reason));
-    if (measured && std::isfinite(result.value))
-      add(FMT_COMPILE("{}"), result.value);
-    else
-      line_ += "null";
+    number(measured ? result.value : NAN);
+    if (!result.role_values.empty()) {
+      line_ += R"(,"role_values":[)";
+      for (const float value : result.role_values) {
+        number(value);
+        line_ += ',';
+      }
+      line_.back() = ']';
+    }
+    if (tightest != nullptr) {
+      add(FMT_COMPILE(R"(,"check":{},"margin":)"), tightest->check);
+      number(tightest->margin);
+    } else {
+      line_ += R"(,"check":null,"margin":null)";
+    }
     add(FMT_COMPILE(R"(,"unit":{},"retest_of":{},"stats":{{)"),
         task.test->unit.empty() ? "null" : json_string(task.test->unit),
         task.retest_of ? std::to_string(*task.retest_of) : "null");
@@ -149,6 +194,13 @@ class Writer {
   template <typename Format, typename... Values>
   void add(const Format& format, const Values&... values) {
     fmt::format_to(std::back_inserter(line_), format, values...);
+  }
+
+  void number(std::floating_point auto value) {
+    if (std::isfinite(value))
+      add(FMT_COMPILE("{}"), value);
+    else
+      line_ += "null";
   }
 
   // A task on more than two hosts belongs to none of them.
@@ -191,27 +243,34 @@ void write_json(std::ostream& out, const Run& run, const Judgement& judgement) {
                    {"versions", run.info.versions},
                    {"options", encode(run.info.options)},
                    {"expectations", run.info.expectations.parse()}};
-  out << fmt::format("{{\"schema\": {}, \"verdict\": \"{}\", \"source\": \"{}\",\n\"run\": {},\n",
-                     schema_version, name_of(judgement.verdict), name_of(run.info.source), dump(about));
+  out << fmt::format(
+      "{{\"schema\": {}, \"verdict\": \"{}\", \"source\": \"{}\", \"scope\": {},\n\"run\": {},\n",
+      schema_version, name_of(judgement.verdict), name_of(run.info.source), dump(or_null(judgement.scope)),
+      dump(about));
   Writer writer{out, run.inventory};
   writer.findings(judgement.findings);
   out << ",\n";
+  writer.checks(judgement.checks, judgement.not_checked, true);
+  out << ",\n";
   writer.ranks_and_hosts(&judgement);
   out << ",\n";
-  writer.list("results", run.tasks.size(),
-              [&](std::size_t task) { writer.result(run.tasks[task], run.results[task]); });
+  writer.list("results", run.tasks.size(), [&](std::size_t task) {
+    writer.result(run.tasks[task], run.results[task], tightest_of(judgement, task));
+  });
   out << "}\n";
 }
 
-void write_plan_json(std::ostream& out, const Inventory& inventory, const std::vector<Step>& steps,
-                     const std::vector<Finding>& notes) {
-  out << "{\"schema\": " << schema_version << ",\n";
-  Writer writer{out, inventory};
-  writer.findings(notes);
+void write_plan_json(std::ostream& out, const Plan& plan) {
+  out << fmt::format("{{\"schema\": {}, \"hosts_from\": {}, \"assumed\": {}, \"estimate_s\": {:.1f},\n",
+                     schema_version, json_string(plan.hosts_from), dump(plan.assumed), plan.estimate.count());
+  Writer writer{out, plan.inventory};
+  writer.findings(plan.notes);
+  out << ",\n";
+  writer.checks(plan.checks, plan.not_checked, false);
   out << ",\n";
   writer.ranks_and_hosts(nullptr);
   out << ",\n";
-  writer.list("steps", steps.size(), [&](std::size_t step) { writer.step(steps[step]); });
+  writer.list("steps", plan.steps.size(), [&](std::size_t step) { writer.step(plan.steps[step]); });
   out << "}\n";
 }
 

@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "model/names.hpp"
 #include "report/exports_common.hpp"
+#include "report/text_checks.hpp"
+#include "report/text_layout.hpp"
 #include "report/text_tables.hpp"
 
 namespace shakedown::report {
@@ -65,16 +68,22 @@ void write_unmeasured(std::ostream& out, const Run& run) {
   out << '\n';
 }
 
+bool concerns(const Finding& finding, std::size_t host) {
+  if (finding.host) return finding.host == host || finding.peer == host;
+  return finding.hosts.empty() || std::ranges::count(finding.hosts, host) > 0;
+}
+
 void write_findings(std::ostream& out, const std::vector<Finding>& findings, const Inventory& inventory,
                     std::optional<std::size_t> only_host) {
   constexpr std::size_t most_warnings = 40;
   std::size_t warnings = 0;
   for (const Finding& finding : findings) {
-    if (only_host && finding.host && finding.host != only_host && finding.peer != only_host) continue;
+    if (only_host && !concerns(finding, *only_host)) continue;
     if (finding.severity == Severity::warn && ++warnings > most_warnings) continue;
-    out << fmt::format("{} {} [{}]: {}\n     next: {}\n",
-                       finding.severity == Severity::fail ? "FAIL" : "WARN", place_of(finding, inventory),
-                       name_of(finding.kind), printable(finding.message), printable(finding.fix));
+    out << fmt::format("{} {} [{}]: {}\n", finding.severity == Severity::fail ? "FAIL" : "WARN",
+                       place_of(finding, inventory), name_of(finding.kind), printable(finding.message));
+    if (!finding.hosts.empty()) out << "     " << printable(reach_of(inventory, finding)) << '\n';
+    out << "     next: " << printable(finding.fix) << '\n';
   }
   if (warnings > most_warnings)
     out << fmt::format("and {} more warnings; see --format json\n", warnings - most_warnings);
@@ -97,7 +106,14 @@ void write_verdict(std::ostream& out, const Run& run, const Judgement& judgement
       judgement.findings.begin(), judgement.findings.end(),
       [](const Finding& finding) { return finding.severity == Severity::fail && finding.peer; });
   if (paths > 0) out << "; bad paths between hosts: " << paths;
+  std::vector<std::string> components;
+  for (const Finding& finding : judgement.findings) {
+    if (finding.severity == Severity::fail && finding.component)
+      components.push_back(place_of(finding, run.inventory));
+  }
+  if (!components.empty()) out << "; failed between hosts: " << join_some(components);
   if (!run.took) out << "; the run did not reach its end";
+  if (!judgement.scope.empty()) out << ". Scope: " << printable(judgement.scope);
   out << ".\n";
 }
 
@@ -117,13 +133,41 @@ void write(std::ostream& out, const Run& run, const Judgement& judgement,
   }
   write_tables(out, run, only_host);
   write_unmeasured(out, run);
+  if (only_host && inventory.hosts.size() > 1 && !judgement.checks.empty())
+    out << "The checks below cover all hosts.\n";
+  write_checks(out, judgement.checks);
+  write_not_checked(out, "Not checked", judgement.not_checked);
   write_findings(out, judgement.findings, inventory, only_host);
   write_verdict(out, run, judgement);
+}
+
+void write_steps(std::ostream& out, const Plan& plan) {
+  const auto write_row = [&](std::string_view name, std::size_t steps, std::size_t tasks, Seconds time,
+                             std::string_view remark) {
+    const Seconds rounded{std::ceil(time.count())};
+    out << fmt::format("  {:<11}{:>6} steps {:>9} tasks {:>12}   {}\n", name, steps, tasks,
+                       format_time(rounded), remark);
+  };
+  out << "Steps, with a rough estimate of their time on healthy hosts\n";
+  std::size_t all_tasks = 0;
+  for (std::size_t first = 0, end = 0; first < plan.steps.size(); first = end) {
+    const Test& test = *plan.steps[first].front().test;
+    std::size_t tasks = 0;
+    Seconds time{0};
+    for (; end < plan.steps.size() && plan.steps[end].front().test->suite == test.suite; ++end) {
+      tasks += plan.steps[end].size();
+      time += plan.step_estimates[end];
+    }
+    write_row(test.suite, end - first, tasks, time, "from " + test.name);
+    all_tasks += tasks;
+  }
+  write_row("all", plan.steps.size(), all_tasks, plan.estimate, "--json lists them");
 }
 
 }  // namespace
 
 std::string place_of(const Finding& finding, const Inventory& inventory) {
+  if (finding.component) return printable(title_of(*finding.component));
   if (!finding.host) return "run";
   std::string place = inventory.hosts[*finding.host].name;
   if (!finding.part.empty()) place += " " + finding.part;
@@ -145,24 +189,15 @@ void write_host_text(std::ostream& out, const Run& run, const Judgement& judgeme
                    "choose from " + join_some(names)};
 }
 
-void write_plan_text(std::ostream& out, const Inventory& inventory, const std::vector<Step>& steps,
-                     const std::vector<Finding>& notes) {
-  out << "Plan for " << describe_fleet(inventory) << "\n\n";
-  write_host_layout(out, inventory, inventory.hosts.front());
-  write_findings(out, notes, inventory, 0);
-  std::size_t all_tasks = 0;
-  for (auto first = steps.begin(); first != steps.end();) {
-    const Test& test = *first->front().test;
-    const auto end = std::find_if(first, steps.end(),
-                                  [&](const Step& step) { return step.front().test->suite != test.suite; });
-    std::size_t tasks = 0;
-    for (auto step = first; step != end; ++step) tasks += step->size();
-    out << fmt::format("  {:<11}{:>6} steps {:>9} tasks   from {}\n", test.suite, end - first, tasks,
-                       test.name);
-    all_tasks += tasks;
-    first = end;
-  }
-  out << fmt::format("  {:<11}{:>6} steps {:>9} tasks   --json lists them\n", "all", steps.size(), all_tasks);
+void write_plan_text(std::ostream& out, const Plan& plan) {
+  out << fmt::format("Plan for {}, from {}\n", describe_fleet(plan.inventory), plan.hosts_from);
+  if (!plan.assumed.empty()) write_wrapped(out, "Assumed, where the order is silent", plan.assumed);
+  out << '\n';
+  write_host_layout(out, plan.inventory, plan.inventory.hosts.front());
+  write_planned_checks(out, plan.checks);
+  write_not_checked(out, "Will not be checked", plan.not_checked);
+  write_findings(out, plan.notes, plan.inventory, 0);
+  write_steps(out, plan);
 }
 
 }  // namespace shakedown::report

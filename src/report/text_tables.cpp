@@ -10,26 +10,16 @@
 
 #include "core/statistics.hpp"
 #include "core/text.hpp"
+#include "report/text_layout.hpp"
 
 namespace shakedown::report {
 namespace {
 
-constexpr std::size_t page_width = 118;
 constexpr std::size_t gap = 3;
 // Imported logs can make a table of any shape, with nearly every cell empty.
 constexpr std::size_t most_columns = 100;
 
 using Lines = std::vector<std::string>;
-
-// Counts characters, not bytes: names such as "256³" appear.
-std::size_t width_of(const std::string& text) {
-  return static_cast<std::size_t>(
-      std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; }));
-}
-
-std::string padding(const std::string& text, std::size_t width) {
-  return std::string(width - std::min(width, width_of(text)), ' ');
-}
 
 // "gpu10" sorts after "gpu9". Labels that are not parts keep the order of the plan.
 void sort_parts(Lines& labels) {

@@ -51,7 +51,7 @@ function showResult(result) {
 
 function findingLink(finding) {
   const element = document.getElementById(`finding-${finding.number}`);
-  const subject = `${finding.peer ? `${finding.host.name} ↔ ${finding.peer.name}` : finding.part || finding.host?.name || "the run"}: `;
+  const subject = `${finding.peer ? `${finding.host.name} ↔ ${finding.peer.name}` : finding.component || finding.part || finding.host?.name || "the run"}: `;
   return element ? html("a", { href: `#${element.id}` }, subject, element.querySelector(".message").textContent)
     : `${subject}${finding.kind}; report.json has the rest`;
 }

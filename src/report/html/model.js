@@ -45,7 +45,7 @@ function spreadOf(numbers) {
 }
 
 const hosts = data.hosts.map(([name, verdict, shape, identities], index) => ({
-  ...data.shapes[shape], index, name: name.replaceAll("\n", "\\n"), verdict, identities, groups: [], pairs: [], findings: [],
+  ...data.shapes[shape], index, name: name.replaceAll("\n", "\\n"), verdict, identities, groups: [], pairs: [], findings: [], affectedBy: [],
 }));
 
 const resultCount = data.groups.reduce((sum, group) => sum + data.layouts[group[1]].length, 0);
@@ -80,10 +80,11 @@ const isMeasured = (result) => !Number.isNaN(values[result]);
 
 // The gravest finding that cites each result; failures come first.
 const findingOf = new Map();
-const findings = data.findings.map(([severity, kind, host, part, peer, citedCount, results], index) => {
-  const finding = { number: index + 1, severity, kind, host: hosts[host], part, peer: hosts[peer], citedCount, results };
+const findings = data.findings.map(([severity, kind, host, part, peer, citedCount, results, component, affected], index) => {
+  const finding = { number: index + 1, severity, kind, host: hosts[host], part, peer: hosts[peer], citedCount, results, component };
   for (const result of results) if (!findingOf.has(result)) findingOf.set(result, finding);
   for (const named of [finding.host, finding.peer]) named?.findings.push(finding);
+  for (const index of affected) hosts[index].affectedBy.push(finding);
   return finding;
 });
 

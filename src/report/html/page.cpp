@@ -11,6 +11,7 @@
 #include "model/names.hpp"
 #include "report/exports.hpp"
 #include "report/exports_common.hpp"
+#include "report/html/page_checks.hpp"
 #include "report/html/page_data.hpp"
 
 namespace shakedown::report {
@@ -27,8 +28,12 @@ const char* mark_of(Verdict verdict) {
 std::string headline_of(const Judgement& judgement) {
   const std::size_t hosts = judgement.hosts.size();
   if (hosts == 0) return "No host has reported yet";
-  return fmt::format("{} of {} pass{}", std::ranges::count(judgement.hosts, Verdict::pass),
-                     count_of(hosts, "host"), hosts == 1 ? "es" : "");
+  const bool fabric_fails = std::ranges::any_of(judgement.findings, [](const Finding& finding) {
+    return finding.component && finding.severity == Severity::fail;
+  });
+  return fmt::format("{} of {} pass{}{}", std::ranges::count(judgement.hosts, Verdict::pass),
+                     count_of(hosts, "host"), hosts == 1 ? "es" : "",
+                     fabric_fails ? "; a fault lies between hosts" : "");
 }
 
 std::string hardware_of(const Inventory& inventory) {
@@ -54,13 +59,18 @@ std::string summary_html(const Run& run, const Judgement& judgement) {
     return fmt::format(R"(<a href="#{}"><b>{}</b>{}</a>)", target, count, label);
   };
   const auto failures = std::ranges::count(judgement.findings, Severity::fail, &Finding::severity);
+  const std::string scope =
+      judgement.scope.empty()
+          ? ""
+          : fmt::format(R"(<p id="scope"><a href="#not-checked">Scope</a>: {}</p>)", markup(judgement.scope));
   const auto warnings = std::ssize(judgement.findings) - failures;
   return fmt::format(
       R"(<div class="verdict {0}"><span class="seal" aria-hidden="true">{1}</span>)"
-      R"(<div><h1><strong id="verdict">{0}</strong> {2}</h1><p>{3}</p></div><div class="figures">{4}{5}{6}{7}</div></div>)",
-      name_of(judgement.verdict), mark_of(judgement.verdict), headline_of(judgement),
+      R"(<div><h1><strong id="verdict">{0}</strong> {2}</h1>{3}<p>{4}</p></div><div class="figures">{5}{6}{7}{8}{9}</div></div>)",
+      name_of(judgement.verdict), mark_of(judgement.verdict), headline_of(judgement), scope,
       markup(join(facts, " · ")), figure(failures, "findings", failures == 1 ? "failure" : "failures"),
       figure(warnings, "findings", warnings == 1 ? "warning" : "warnings"),
+      figure(std::ssize(judgement.checks), "checks", judgement.checks.size() == 1 ? "check" : "checks"),
       figure(std::ranges::count(run.results, Status::measured, &Result::status), "host", "measured"),
       figure(std::ranges::count(run.results, Status::not_run, &Result::status), "unmeasured", "not run"));
 }
@@ -74,6 +84,9 @@ std::string source_html(Source source) {
 
 // What a vendor needs to find the part.
 std::string identity_html(const Run& run, const Finding& finding) {
+  if (!finding.hosts.empty())
+    return fmt::format(R"(<span class="identity">{}</span>)",
+                       markup(printable(reach_of(run.inventory, finding))));
   if (!finding.host) return "";
   const Host& host = run.inventory.hosts[*finding.host];
   std::string html;
@@ -196,6 +209,8 @@ void write_html(std::ostream& out, const Run& run, const Judgement& judgement) {
       {"source", source_html(run.info.source)},
       {"summary", summary_html(run, judgement)},
       {"findings", findings_html(run, judgement)},
+      {"checks", checks_html(judgement)},
+      {"not_checked", not_checked_html(judgement)},
       {"run", run_html(run)}};
   Bytes room = page_budget;
   for (const auto& [name, html] : slots) room -= std::min(room, html.size());

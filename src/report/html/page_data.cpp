@@ -210,7 +210,8 @@ std::string findings_json(const Judgement& judgement, const Results& results) {
       cited.push_back(results.id_of(finding.results[at]));
     }
     findings.push_back(Json::array({name_of(finding.severity), name_of(finding.kind), or_null(finding.host),
-                                    finding.part, or_null(finding.peer), finding.results.size(), cited}));
+                                    finding.part, or_null(finding.peer), finding.results.size(), cited,
+                                    finding.component ? title_of(*finding.component) : "", finding.hosts}));
   }
   return dump(findings);
 }

@@ -88,7 +88,7 @@ function hostView(host) {
   });
   return [html("div.card.stack",
     html("h3", badge(host.verdict), " ", host.name, html("small", host.cpu)),
-    host.findings.slice(0, 30).map((finding) => html("div", badge(finding.severity), " ", findingLink(finding))),
+    [...host.findings, ...host.affectedBy].slice(0, 30).map((finding) => html("div", badge(finding.severity), " ", findingLink(finding))),
     topologyDrawing(host), host.noGpuReason && note(host.noGpuReason),
     gpuRows.length > 0 && fold(html("small", "Serial numbers and addresses"), false, () => listTable(["GPU", "Model", "PCI", "Serial", "UUID"], gpuRows))),
   suiteFolds(host.groups.flatMap(resultsOf)), withPartners(host)];

@@ -1,0 +1,165 @@
+#include "plan/ordered_host.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "core/text.hpp"
+#include "model/readings.hpp"
+#include "model/serialize.hpp"
+
+namespace shakedown::plan {
+namespace {
+
+constexpr int most_devices = 64;
+constexpr int most_cores = 4096;
+
+// The usual build of a GPU in a training host.
+struct UsualGpu {
+  std::string_view word;
+  std::string_view name;  // As the driver gives it, for the socketed part.
+  int compute_capability = 0;
+  double memory_gib = 80;
+  std::optional<double> hbm_gb_per_s;
+  std::optional<int> max_sm_mhz;
+  int pcie_generation = 5;
+  int nvlinks = 0;
+};
+
+constexpr UsualGpu usual_gpus[] = {
+    {"a100", "NVIDIA A100-SXM4-80GB", 80, 80, 2039, 1410, 4, 12},
+    {"h100", "NVIDIA H100 80GB HBM3", 90, 80, 3352.32, 1980, 5, 18},
+    {"h200", "NVIDIA H200", 90, 141, 4814.3, 1980, 5, 18},
+    {"b200", "NVIDIA B200", 100, 180, std::nullopt, std::nullopt, 5, 18},
+};
+
+// A card, or a part with other memory, shares only its architecture with the usual one.
+UsualGpu usual_gpu(const HostOrder& order) {
+  const std::string model = lower_case(order.gpu_model);
+  for (const UsualGpu& gpu : usual_gpus) {
+    if (model.find(gpu.word) == std::string::npos) continue;
+    const bool is_named = std::ranges::all_of(split(model, ' '), [&](std::string_view word) {
+      return word == "sxm" || lower_case(gpu.name).find(word) != std::string::npos;
+    });
+    const bool has_its_memory =
+        std::abs(order.gpu_memory_gib.value_or(gpu.memory_gib) / gpu.memory_gib - 1) < 0.1;
+    if (is_named && has_its_memory && order.nvlinks != 0) return gpu;
+    return {.compute_capability = gpu.compute_capability, .pcie_generation = gpu.pcie_generation};
+  }
+  return {};
+}
+
+Bytes gibibytes(double count) { return static_cast<Bytes>(count * static_cast<double>(GiB)); }
+
+class Builder {
+ public:
+  explicit Builder(const HostOrder& order) : order_{order}, usual_{usual_gpu(order)} {}
+
+  OrderedHost build() && {
+    const int gpus = stated(order_.gpus, 8, "{} GPUs");
+    const int nics = stated(order_.nics, gpus, "{} RDMA NICs");
+    if (std::max(gpus, nics) > most_devices) {
+      throw UsageError{fmt::format("the order has more than {} GPUs or NICs in a host", most_devices),
+                       "check gpus_per_host and nics_per_host, or plan from a real host with --topology"};
+    }
+    link_ = {stated(order_.pcie_generation, usual_.pcie_generation, "PCIe Gen{}"),
+             stated(order_.pcie_width, 16, "PCIe x{}")};
+    switches_ = nics > 0 ? std::min(gpus, nics) : gpus;
+    add_numa_nodes(std::min(switches_, 2));
+    add_gpus(gpus);
+    add_nics(nics);
+    return std::move(host_);
+  }
+
+ private:
+  template <typename Value>
+  Value stated(const std::optional<Value>& value, Value usual, const char* words) {
+    if (!value) host_.assumed.push_back(fmt::format(fmt::runtime(words), usual));
+    return value.value_or(usual);
+  }
+
+  // GPUs and NICs are spread evenly over the PCIe switches, and those over the NUMA nodes.
+  PciDevice device(int index, int count, int slot) const {
+    const int bridge = index * switches_ / count;
+    return {.index = index,
+            .pci = fmt::format("{:04x}:{:02x}:00.0", bridge, 1 + slot * most_devices + index),
+            .numa = bridge * static_cast<int>(host_.machine.numa_nodes.size()) / switches_,
+            .link_gb_per_s = link_.gb_per_s(),
+            .bridges = {fmt::format("{:04x}:00:00.0", bridge)}};
+  }
+
+  void add_numa_nodes(int nodes) {
+    host_.assumed.push_back(count_of(static_cast<std::size_t>(nodes), "NUMA node"));
+    const int cores = std::clamp(stated(order_.cores, 48 * nodes, "{} cores"), nodes, most_cores) / nodes;
+    for (int id = 0; id < nodes; ++id) {
+      NumaNode node{.id = id,
+                    .memory = gibibytes(order_.memory_gib.value_or(1024) / nodes),
+                    .holds_host_memory = true,
+                    .package = id};
+      for (int core = 0; core < cores; ++core) node.cores.push_back({id * cores + core});
+      if (nodes > 1) node.neighbours = {1 - id};
+      host_.machine.numa_nodes.push_back(std::move(node));
+    }
+  }
+
+  void add_gpus(int count) {
+    const std::string model{!usual_.name.empty() ? usual_.name : std::string_view{order_.gpu_model}};
+    if (model != order_.gpu_model) host_.assumed.push_back(model);
+    const int nvlinks =
+        count == 1 ? order_.nvlinks.value_or(0) : stated(order_.nvlinks, usual_.nvlinks, "{} NVLinks");
+    const GpuState state{.link_capable = link_,
+                         .nvlinks_up = nvlinks,
+                         .nvlinks_fitted = nvlinks,
+                         .hbm_gb_per_s = usual_.hbm_gb_per_s,
+                         .max_sm_mhz = usual_.max_sm_mhz};
+    for (int index = 0; index < count; ++index) {
+      Gpu gpu{device(index, count, 0)};
+      gpu.model = model.empty() ? "GPU" : model;
+      gpu.uuid = gpu.pci;
+      gpu.memory = gibibytes(order_.gpu_memory_gib.value_or(usual_.memory_gib));
+      gpu.compute_capability = usual_.compute_capability;
+      gpu.facts = encode(state);
+      for (int peer = 0; peer < count; ++peer) {
+        if (peer != index)
+          gpu.peers.push_back({.gpu = peer, .accessible = true, .kind = link_kind(count, nvlinks)});
+      }
+      host_.machine.unseen_gpus.push_back({gpu});
+      host_.probe.gpus.push_back(std::move(gpu));
+    }
+  }
+
+  // Boards of up to four GPUs divide their links among direct neighbours; larger ones have switches.
+  static std::string link_kind(int gpus, int nvlinks) {
+    if (nvlinks < gpus - 1) return "pcie";
+    return gpus > 4 ? "nvswitch" : fmt::format("nvlink{}", nvlinks / (gpus - 1));
+  }
+
+  void add_nics(int count) {
+    if (count == 0) return;
+    const NicState state{
+        .port_state = "ACTIVE",
+        .gbit_per_s = stated(order_.nic_gbit_per_s, link_.generation >= 5 ? 400.0 : 200.0, "{} Gbit/s NICs")};
+    for (int index = 0; index < count; ++index) {
+      Nic nic{device(index, count, 1)};
+      nic.model = "RDMA NIC";
+      nic.device = fmt::format("rdma{}", index);
+      nic.rdma = nic.active = true;
+      nic.facts = encode(state);
+      host_.machine.nics.push_back(std::move(nic));
+    }
+  }
+
+  const HostOrder& order_;
+  UsualGpu usual_;
+  PcieLink link_;
+  int switches_ = 1;
+  OrderedHost host_;
+};
+
+}  // namespace
+
+OrderedHost imagine_host(const HostOrder& order) { return Builder{order}.build(); }
+
+}  // namespace shakedown::plan

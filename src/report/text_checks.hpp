@@ -1,0 +1,16 @@
+#pragma once
+
+#include <ostream>
+#include <vector>
+
+#include "model/run.hpp"
+
+// Each writes nothing for an empty list.
+namespace shakedown::report {
+
+void write_checks(std::ostream& out, const std::vector<Check>& checks);
+// Without worst values or outcomes, for a run that has not begun.
+void write_planned_checks(std::ostream& out, const std::vector<Check>& checks);
+void write_not_checked(std::ostream& out, std::string_view title, const std::vector<NotChecked>& not_checked);
+
+}  // namespace shakedown::report
