@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
@@ -30,6 +31,7 @@ struct UsualGpu {
 
 constexpr UsualGpu usual_gpus[] = {
     {"a100", "NVIDIA A100-SXM4-80GB", 80, 80, 2039, 1410, 4, 12},
+    {"a100", "NVIDIA A100-SXM4-40GB", 80, 40, 1555, 1410, 4, 12},
     {"h100", "NVIDIA H100 80GB HBM3", 90, 80, 3352.32, 1980, 5, 18},
     {"h200", "NVIDIA H200", 90, 141, 4814.3, 1980, 5, 18},
     {"b200", "NVIDIA B200", 100, 180, std::nullopt, std::nullopt, 5, 18},
@@ -38,17 +40,17 @@ constexpr UsualGpu usual_gpus[] = {
 // A card, or a part with other memory, shares only its architecture with the usual one.
 UsualGpu usual_gpu(const HostOrder& order) {
   const std::string model = lower_case(order.gpu_model);
+  UsualGpu relative;
   for (const UsualGpu& gpu : usual_gpus) {
     if (model.find(gpu.word) == std::string::npos) continue;
     const bool is_named = std::ranges::all_of(split(model, ' '), [&](std::string_view word) {
       return word == "sxm" || lower_case(gpu.name).find(word) != std::string::npos;
     });
-    const bool has_its_memory =
-        std::abs(order.gpu_memory_gib.value_or(gpu.memory_gib) / gpu.memory_gib - 1) < 0.1;
-    if (is_named && has_its_memory && order.nvlinks != 0) return gpu;
-    return {.compute_capability = gpu.compute_capability, .pcie_generation = gpu.pcie_generation};
+    const double memory_share = order.gpu_memory_gib.value_or(gpu.memory_gib) / gpu.memory_gib;
+    if (is_named && std::abs(memory_share - 1) < 0.1) return gpu;
+    relative = {.compute_capability = gpu.compute_capability, .pcie_generation = gpu.pcie_generation};
   }
-  return {};
+  return relative;
 }
 
 Bytes gibibytes(double count) { return static_cast<Bytes>(count * static_cast<double>(GiB)); }

@@ -10,6 +10,7 @@
 #include <unordered_map>
 
 #include "core/statistics.hpp"
+#include "model/metrics.hpp"
 #include "model/names.hpp"
 #include "report/compare_inventory.hpp"
 #include "report/exports_common.hpp"
@@ -73,15 +74,10 @@ void number_hosts(Side& before, Side& after) {
     after.host_ids.push_back(old.value_or(old_hosts + after.host_ids.size()));
 }
 
+// The judge's limit against peers: where a kind of result fails, or else where it warns.
 double tolerance_of(const Test& test) {
-  constexpr double link = 0.05;
-  constexpr double compute = 0.10;
-  constexpr double software = 0.20;
-  if (test.tolerance == Tolerance::link) return link;
-  if (test.tolerance == Tolerance::compute) return compute;
-  // Whatever kind of link an advisory figure is from, it is the same link in both runs.
-  const bool is_link = test.resource == Resource::peer_link || test.resource == Resource::pcie;
-  return test.tolerance == Tolerance::advisory && is_link ? link : software;
+  const PeerLimits limits = peer_limits(test);
+  return limits.fail.value_or(limits.warn);
 }
 
 // The relative standard error of a result's median.

@@ -12,7 +12,7 @@ JudgedRun fleet(const std::vector<std::string>& names = {"a", "b"},
                 shakedown::Test test = {.tolerance = Tolerance::link}) {
   test.suite = "copy";
   test.name = "in";
-  if (test.metric.empty()) test.metric = "in";
+  if (test.metric.empty()) test.metric = "copy/cpu_to_gpu/dma/local";
   JudgedRun judged;
   for (const std::string& name : names) {
     Gpu gpu;
@@ -43,6 +43,16 @@ TEST(Compare, OnlyAChangeBeyondTheToleranceCounts) {
   const Comparison better = compare(fleet(), with_value(fleet(), 60));
   EXPECT_EQ(better.verdict(), Verdict::pass);
   EXPECT_NEAR(better.faster.at(0).gain, 0.2, 1e-9);
+}
+
+TEST(Compare, EachKindOfResultHasTheJudgesLimit) {
+  for (const auto& [metric, limit] : {std::pair{"copy/cpu_to_gpu/dma/local", 0.05},
+                                      {"copy/cpu_to_gpu/sm/local", 0.15},
+                                      {"rails/sendrecv", 0.15}}) {
+    const JudgedRun before = fleet({"a"}, {.metric = metric, .tolerance = Tolerance::link});
+    EXPECT_EQ(compare(before, with_value(before, 50 * (1.01 - limit))).verdict(), Verdict::pass) << metric;
+    EXPECT_EQ(compare(before, with_value(before, 50 * (0.99 - limit))).verdict(), Verdict::fail) << metric;
+  }
 }
 
 TEST(Compare, AChangeWithinTheSamplesNoiseDoesNotCount) {

@@ -62,8 +62,7 @@ TEST(OrderedHost, SpreadsAnyNumberOfGpusOverAnyNumberOfNics) {
 
 TEST(OrderedHost, DoesNotLendTheSocketedPartsFiguresToAnother) {
   for (const HostOrder& order : {HostOrder{.gpu_model = "H100 PCIe"},
-                                 {.gpu_model = "H100", .nvlinks = 0},
-                                 {.gpu_model = "A100", .gpu_memory_gib = 40},
+                                 {.gpu_model = "H100", .gpu_memory_gib = 94},
                                  {.gpu_model = "GH200"}}) {
     const Gpu gpu = placed(order).gpus.front();
     EXPECT_EQ(gpu.model, order.gpu_model);
