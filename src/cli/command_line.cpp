@@ -167,8 +167,7 @@ int dispatch_on_journal(const std::string& command, const Arguments& given) {
 
 int dispatch(const std::string& command, Arguments& given, RunInfo info) {
   if (command == "run" || command == "plan") {
-    const auto size = platform::default_size();
-    if (size && given.options.sizes.empty()) given.options.sizes = {*size};
+    platform::check_scenario();
     for (const Suite& suite : suites::all()) {
       if (suite.by_default) info.default_suites.emplace_back(suite.name);
     }

@@ -13,9 +13,14 @@
 namespace shakedown::platform {
 
 bool is_simulated();
-// What --size means when it is not given. The simulator moves real bytes on few cores, so it keeps them
-// small.
-std::optional<Bytes> default_size();
+// Throws UsageError if the simulator's scenario is bad, or does not fit the launch.
+void check_scenario();
+
+// The size of the buffer for a transfer of `planned` bytes. On hardware it is `planned`. Simulated hosts
+// share a few cores, so there a small buffer stands in for a large one.
+Bytes bytes_to_move(Bytes planned);
+// Says that work which reads this buffer must take as long as on one `scale` times as large.
+void stand_in(const void* buffer, Bytes size, double scale);
 
 // The monotonic clock that time caps use. Simulated, it advances only with timed work.
 Seconds now();

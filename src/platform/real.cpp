@@ -7,7 +7,11 @@ namespace shakedown::platform {
 
 bool is_simulated() { return false; }
 
-std::optional<Bytes> default_size() { return std::nullopt; }
+void check_scenario() {}
+
+Bytes bytes_to_move(Bytes planned) { return planned; }
+
+void stand_in(const void* /*buffer*/, Bytes /*size*/, double /*scale*/) {}
 
 Seconds now() { return std::chrono::steady_clock::now().time_since_epoch(); }
 

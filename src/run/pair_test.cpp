@@ -176,10 +176,13 @@ PairTest::PairTest(MpiWorld& world, const Test& test, std::size_t task, int peer
                    int memory_numa) {
   // A tag for each task keeps a cancelled one's messages away from the next. MPI promises tags up to 32767.
   const int tag = static_cast<int>(task % 32767);
-  const auto measure = [=, this, &world, size = test.bytes, latency = test.lower_is_better]() -> Measurement {
+  const auto measure = [=, this, &world, planned = test.bytes,
+                        latency = test.lower_is_better]() -> Measurement {
+    const Bytes size = platform::bytes_to_move(planned);
     const Bytes room =
         latency ? 2 * size : size * std::clamp<Bytes>(largest_window / size, 1, most_in_window);
     auto buffers = std::make_unique<Buffers>(Buffers{{room, memory_numa}});
+    platform::stand_in(buffers->data.data(), room, static_cast<double>(planned) / static_cast<double>(size));
     Pair pair{world, cancelled_, peer_rank, tag, size, *buffers};
     Samples samples;
     try {
@@ -194,7 +197,7 @@ PairTest::PairTest(MpiWorld& world, const Test& test, std::size_t task, int peer
       throw;
     }
     if (!pair.wrong_data.empty()) throw WrongData{pair.wrong_data};
-    return {.value = latency ? median(samples).count() * 1e6 : gb_per_s(size, median(samples)),
+    return {.value = latency ? median(samples).count() * 1e6 : gb_per_s(planned, median(samples)),
             .samples = samples};
   };
   thread_ = std::thread{[this, measure] {

@@ -36,7 +36,7 @@ fs::path Exchange::file_of(int rank, std::uint64_t turn) const {
   return folder_ / fmt::format("{}-{}", turn, rank);
 }
 
-std::vector<Exchange::Sender> Exchange::swap(const Sender& self, const std::vector<Parcel>& parcels) {
+std::vector<Member> Exchange::swap(const Member& self, const std::vector<Parcel>& parcels) {
   const fs::path draft = folder_ / fmt::format("draft-{}", rank_);
   {
     std::ofstream out{draft, std::ios::binary};
@@ -50,22 +50,22 @@ std::vector<Exchange::Sender> Exchange::swap(const Sender& self, const std::vect
   }
   fs::rename(draft, file_of(rank_, ++turn_));
 
-  std::vector<Sender> senders(static_cast<std::size_t>(ranks_));
+  std::vector<Member> members(static_cast<std::size_t>(ranks_));
   for (int rank = 0; rank < ranks_; ++rank) {
     for (useconds_t nap = 500; access(file_of(rank, turn_).c_str(), F_OK) != 0;
          nap = std::min(2 * nap, 20'000U))
       usleep(nap);
     std::ifstream in{file_of(rank, turn_), std::ios::binary};
-    take(in, &senders[static_cast<std::size_t>(rank)]);
+    take(in, &members[static_cast<std::size_t>(rank)]);
   }
   // Everyone has moved on to this turn, so nobody still reads the last.
   fs::remove(file_of(rank_, turn_ - 1));
-  return senders;
+  return members;
 }
 
 std::vector<float> Exchange::read(int from, std::size_t first, std::size_t count) const {
   std::ifstream in{file_of(from, turn_), std::ios::binary};
-  in.seekg(sizeof(Sender));
+  in.seekg(sizeof(Member));
   std::vector<float> values(count);
   int to = 0;
   for (std::size_t size = 0; take(in, &to) && take(in, &size);) {

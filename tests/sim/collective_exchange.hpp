@@ -5,6 +5,8 @@
 #include <span>
 #include <vector>
 
+#include "tests/sim/collective_pace.hpp"
+
 namespace shakedown::sim {
 
 // How the members of a fake communicator get each other's data: through files in a folder of their own.
@@ -17,22 +19,13 @@ class Exchange {
     std::span<const float> values;
   };
 
-  // Where a member is, and how fast its links are.
-  struct Sender {
-    int host;
-    int gpu;
-    double nvlink_gb_per_s;
-    double network_gb_per_s;
-    bool loses_network;
-  };
-
   static std::filesystem::path make_folder();
 
   Exchange(std::filesystem::path folder, int rank, int ranks)
       : folder_{std::move(folder)}, rank_{rank}, ranks_{ranks} {}
 
   // Publishes this member's parcels, and returns once every member has published its own.
-  std::vector<Sender> swap(const Sender& self, const std::vector<Parcel>& parcels);
+  std::vector<Member> swap(const Member& self, const std::vector<Parcel>& parcels);
   // `count` values from `first` on, of the parcel that `from` last addressed to this member.
   std::vector<float> read(int from, std::size_t first, std::size_t count) const;
   // Takes back the last parcels, so that a member who has yet to get them waits for ever.

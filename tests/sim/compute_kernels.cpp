@@ -15,6 +15,8 @@
 #include "suites/compute/cpu_libraries.hpp"
 #include "suites/compute/cpu_loops.hpp"
 #include "tests/sim/kernel.hpp"
+#include "tests/sim/scenario.hpp"
+#include "tests/sim/stand_ins.hpp"
 
 namespace shakedown::kernels {
 namespace {
@@ -36,22 +38,18 @@ cudaError_t fill(std::string_view name, T* out, std::size_t count, std::uint64_t
                      });
 }
 
-// An H100's rates. Small products reach only a share of them, and so stay bound by arithmetic here too.
-double tflops_of(const Product& product) {
-  constexpr std::array rates{58.0, 51.0, 390.0, 760.0, 780.0, 1400.0};
-  return rates.at(static_cast<std::size_t>(product.precision)) *
-         std::min(1.0, static_cast<double>(product.n) / 8192);
-}
-
 sim::Kernel describe(std::string_view name, const Product& product) {
+  constexpr double start_up_s = 4e-6;
   const std::size_t count = product.n * product.n;
   const PrecisionTraits traits = traits_of(product.precision);
+  const double flops = 2 * std::pow(static_cast<double>(count) * sim::scale_of(product.a), 1.5);
+  const double top = sim::scenario().platform.tflops.at(static_cast<std::size_t>(product.precision));
   return {.name = name,
           .reads = {{product.a, count * traits.input_bytes}, {product.b, count * traits.input_bytes}},
           .writes = {{product.c, count * traits.output_bytes}},
           .arguments = {static_cast<std::uint64_t>(product.precision)},
-          .flops = 2.0 * static_cast<double>(count * product.n),
-          .tflops = tflops_of(product)};
+          .flops = flops,
+          .tflops = flops / (flops / top + start_up_s * 1e12)};
 }
 
 template <typename Real>

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "tests/sim/runtime.hpp"
+#include "tests/sim/stand_ins.hpp"
 
 namespace shakedown::sim {
 namespace {
@@ -39,6 +40,7 @@ cudaError_t release(void* memory, bool is_on_host) {
     return runtime().fail(cudaErrorInvalidValue);
   wait_for_kernels();
   if (!is_on_host) runtime().device(found->second.ordinal).allocated -= found->second.bytes;
+  forget_scales(memory, found->second.bytes);
   munmap(memory, found->second.bytes + 1);
   runtime().allocations.erase(found);
   return cudaSuccess;
@@ -114,7 +116,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
   properties->pciDeviceID = std::stoi(pci.substr(pci.size() - 4), nullptr, 16);
   properties->totalGlobalMem = capacity(device);
   properties->l2CacheSize = 50 << 20;
-  properties->multiProcessorCount = 132;
+  properties->multiProcessorCount = scenario().platform.sms;
   properties->major = scenario().platform.compute_capability / 10;
   return cudaSuccess;
 }
@@ -201,6 +203,7 @@ cudaError_t cudaHostUnregister(void* memory) {
   const auto found = runtime().allocations.find(static_cast<char*>(memory));
   if (found == runtime().allocations.end() || !found->second.is_registered)
     return runtime().fail(cudaErrorHostMemoryNotRegistered);
+  forget_scales(memory, found->second.bytes);
   runtime().allocations.erase(found);
   return cudaSuccess;
 }

@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "tests/sim/machine.hpp"
+#include "tests/sim/stand_ins.hpp"
 
 namespace shakedown::sim {
 namespace {
@@ -38,8 +39,12 @@ int MPI_Isend(const void* data, int count, MPI_Datatype type, int to, int tag, M
               MPI_Request* request) {
   if (type == MPI_BYTE) {
     constexpr double small_message_s = 3e-6;
-    const double rate = std::min(nic_at(0).nic_gb_per_s(), Part{host_of(to), nic_part(0)}.nic_gb_per_s());
-    virtual_time() += count <= 64 ? small_message_s : count / (rate * 1e9);
+    constexpr double between_messages_s = 0.3e-6;
+    constexpr double efficiency = 0.97;
+    const double rate =
+        efficiency * std::min(nic_at(0).nic_gb_per_s(), Part{host_of(to), nic_part(0)}.nic_gb_per_s());
+    virtual_time() +=
+        count <= 64 ? small_message_s : between_messages_s + count * scale_of(data) / (rate * 1e9);
   }
   return PMPI_Isend(data, count, type, to, tag, communicator, request);
 }

@@ -6,19 +6,20 @@
 #include <algorithm>
 #include <cstring>
 #include <set>
+#include <thread>
 #include <utility>
 
 #include "model/collectives.hpp"
 #include "tests/sim/collective_exchange.hpp"
 #include "tests/sim/runtime.hpp"
+#include "tests/sim/stand_ins.hpp"
 
 struct ncclComm {
   shakedown::sim::Exchange exchange;
   int rank;
   int ranks;
   int ordinal;
-  double bus_gb_per_s = 0;
-  bool has_nvls = false;
+  shakedown::sim::CollectivePace pace;
   bool loses_network = false;
   // Outputs by the call and its input's version, so that only new data travels.
   std::map<std::vector<std::uint64_t>, std::vector<float>> outputs;
@@ -52,36 +53,21 @@ bool is_a_rank(int rank, ncclComm_t communicator) {
   return communicator != nullptr && rank >= 0 && rank < communicator->ranks;
 }
 
-Exchange::Sender describe(const Device& device) {
+Member describe(const Device& device) {
   const Part nic = nic_at(device.index);
   const bool has_port = !nic.has("port_down") && !nic.has("missing");
   // Without its own NIC, NCCL borrows a neighbour's.
-  const double network = std::min(nic.nic_gb_per_s(), device.part.pcie_gb_per_s()) * (has_port ? 0.96 : 0.4);
+  const double network = std::min(nic.nic_gb_per_s(), device.part.pcie_gb_per_s()) * (has_port ? 1 : 0.4);
   const double inside =
       scenario().platform.has_nvswitch ? device.part.nvlink_gb_per_s() : device.part.pcie_gb_per_s();
   return {this_host(), device.index, inside, network, nic.has("port_drops_collectives")};
 }
 
-// A ring runs at the pace of its slowest link, and crosses between hosts on as many NICs as it has GPUs
-// there.
-void find_pace(ncclComm& communicator, const std::vector<Exchange::Sender>& senders) {
-  std::map<int, double> gpus_on;
-  double nvlink = 1e9;
-  double network = 1e9;
-  for (const Exchange::Sender& sender : senders) {
-    ++gpus_on[sender.host];
-    nvlink = std::min(nvlink, 0.93 * sender.nvlink_gb_per_s);
-    network = std::min(network, sender.network_gb_per_s);
-  }
-  double fewest = 1e9;
-  for (const auto& [host, gpus] : gpus_on) fewest = std::min(fewest, gpus);
-  communicator.has_nvls = scenario().platform.has_nvswitch && gpus_on.size() == 1 && senders.size() > 4;
-  communicator.loses_network =
-      gpus_on.size() > 1 && std::any_of(senders.begin(), senders.end(),
-                                        [](const Exchange::Sender& sender) { return sender.loses_network; });
-  communicator.bus_gb_per_s = gpus_on.size() == 1 ? nvlink
-                              : fewest == 1       ? network
-                                                  : std::min(nvlink, network * fewest);
+// NCCL sets NVLS up wherever several GPUs meet in a switch, whether or not it then uses it.
+bool fails_to_bind_nvls(const Device& device, const CollectivePace& pace) {
+  const char* enabled = std::getenv("NCCL_NVLS_ENABLE");
+  return device.part.has("nvls_bind_fails") && pace.gpus_on(this_host()) > 1 &&
+         (enabled == nullptr || *enabled != '0');
 }
 
 ncclResult_t operate(ncclComm_t communicator, cudaStream_t handle, Collective collective,
@@ -119,9 +105,8 @@ ncclResult_t operate(ncclComm_t communicator, cudaStream_t handle, Collective co
   if (!outputs.empty() && size > 4 && corrupts(stream.ordinal, "collectives")) {
     reinterpret_cast<unsigned char*>(outputs.front().values + outputs.front().count / 2)[3] ^= 0x40U;
   }
-  const double boost = collective == Collective::all_reduce && communicator->has_nvls ? 1.29 : 1;
-  spend(stream, static_cast<double>(size) * std::max(bus_factor(collective, communicator->ranks), 0.1) /
-                    (communicator->bus_gb_per_s * boost * 1e9));
+  const double scale = inputs.empty() ? 1 : scale_of(inputs.front().values.data());
+  spend(stream, communicator->pace.seconds(collective, static_cast<double>(size) * scale));
   return ncclSuccess;
 }
 
@@ -190,16 +175,24 @@ ncclResult_t ncclCommInitRank(ncclComm_t* result, int ranks, ncclUniqueId id, in
   if (rank < 0 || rank >= ranks) return ncclInvalidArgument;
   if (const char* blocking = std::getenv("NCCL_COMM_BLOCKING"); blocking != nullptr && *blocking == '0')
     return ncclInProgress;
-  if (runtime().device(runtime().current).part.has("small_shm"))
+  const Device& device = runtime().device(runtime().current);
+  if (device.part.has("small_shm"))
     return warn(ncclSystemError, "Error while creating shared memory segment /dev/shm/nccl-1 (size 9637888)");
-  ncclComm communicator{Exchange{id.internal, rank, ranks}, rank, ranks, runtime().current};
-  const auto senders = communicator.exchange.swap(describe(runtime().device(runtime().current)), {});
+  std::this_thread::sleep_for(Seconds{device.part.value("slow_nccl_start", 0)});
+  Exchange exchange{id.internal, rank, ranks};
+  const std::vector<Member> members = exchange.swap(describe(device), {});
   std::set<std::pair<int, int>> gpus;
-  for (const Exchange::Sender& sender : senders) gpus.emplace(sender.host, sender.gpu);
-  if (gpus.size() < senders.size() && std::getenv("NCCL_HOSTID") == nullptr)
+  for (const Member& member : members) gpus.emplace(member.host, member.gpu);
+  if (gpus.size() < members.size() && std::getenv("NCCL_HOSTID") == nullptr)
     return warn(ncclInvalidUsage, "Duplicate GPU detected");
-  find_pace(communicator, senders);
-  *result = new ncclComm{std::move(communicator)};
+  const CollectivePace pace{members};
+  if (fails_to_bind_nvls(device, pace)) {
+    return warn(ncclUnhandledCudaError,
+                "Failed to bind NVLink SHARP (NVLS) Multicast memory of size 2097152 : CUDA error 1 'invalid "
+                "argument'.");
+  }
+  const bool loses_network = pace.spans_hosts() && std::ranges::any_of(members, &Member::loses_network);
+  *result = new ncclComm{std::move(exchange), rank, ranks, runtime().current, pace, loses_network};
   return ncclSuccess;
 }
 

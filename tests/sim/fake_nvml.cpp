@@ -23,7 +23,6 @@ constexpr int remote_is_gpu = 0;
 constexpr int unsigned_long_long_value = 3;
 constexpr unsigned nvlink_active = 1;
 constexpr unsigned nvlink_asleep = 2;
-constexpr unsigned top_sm_mhz = 1980;
 
 bool started = false;
 std::array<char, 64> handles;
@@ -133,11 +132,11 @@ Status nvmlDeviceGetPcieReplayCounter(Handle gpu, unsigned* value) {
 
 Status nvmlDeviceGetClockInfo(Handle gpu, int clock, unsigned* value) {
   return give(value, clock == memory_clock ? 2619
-                     : is_loaded()         ? top_sm_mhz * part_of(gpu).value("throttle", 1)
-                                           : 345);
+                     : is_loaded() ? scenario().platform.top_sm_mhz * part_of(gpu).value("throttle", 1)
+                                   : 345);
 }
 Status nvmlDeviceGetMaxClockInfo(Handle /*gpu*/, int /*clock*/, unsigned* value) {
-  return give(value, top_sm_mhz);
+  return give(value, scenario().platform.top_sm_mhz);
 }
 Status nvmlDeviceGetTemperature(Handle gpu, int /*sensor*/, unsigned* value) {
   return give(value, 58 + grown(gpu, "throttle", 32));

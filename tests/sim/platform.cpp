@@ -3,25 +3,30 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "tests/sim/fake_sysfs.hpp"
 #include "tests/sim/machine.hpp"
+#include "tests/sim/stand_ins.hpp"
 
 namespace shakedown::platform {
 
 bool is_simulated() { return true; }
 
-// The first thing that `run` asks of the simulator, so a bad scenario is refused here.
-std::optional<Bytes> default_size() {
+void check_scenario() {
   const int hosts = sim::scenario().hosts;
   const char* ranks = std::getenv("OMPI_COMM_WORLD_SIZE");
   if (ranks != nullptr && std::stoi(ranks) < hosts) {
     throw UsageError{fmt::format("the scenario has {} hosts, but there are {} ranks", hosts, ranks),
                      "start a rank or more for each host"};
   }
-  return MiB;
 }
+
+Bytes bytes_to_move(Bytes planned) { return std::min(planned, MiB); }
+
+void stand_in(const void* buffer, Bytes size, double scale) { sim::set_scale(buffer, size, scale); }
 
 Seconds now() { return Seconds{sim::virtual_time()}; }
 

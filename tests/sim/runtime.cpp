@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <stdexcept>
 #include <tuple>
 
 #include "core/text.hpp"
+#include "tests/sim/stand_ins.hpp"
 
 namespace shakedown::sim {
 namespace {
@@ -15,6 +17,7 @@ namespace {
 constexpr std::size_t corrupted_offset = 11136;
 constexpr double remote_numa_share = 0.9;
 constexpr double sm_share = 0.94;
+constexpr double copy_start_up_s = 0;
 
 // As CUDA reads the variable: indexes or UUID prefixes, up to the first entry that is neither.
 std::vector<int> visible_gpus() {
@@ -58,11 +61,11 @@ double reserve(std::initializer_list<double*> links_free_at, double start, doubl
   return end;
 }
 
-double end_of_transfer(const CUstream_st& stream, int from, int to, const void* host_memory,
-                       std::size_t bytes, bool by_sm) {
+double end_of_transfer(const CUstream_st& stream, int from, int to, const void* host_memory, double bytes,
+                       bool by_sm) {
   Runtime& state = runtime();
   const auto seconds_at = [&](double gb_per_s) {
-    return static_cast<double>(bytes) / (gb_per_s * 1e9 * pace(state.device(stream.ordinal)));
+    return bytes / (gb_per_s * 1e9 * pace(state.device(stream.ordinal)));
   };
   const double engine = by_sm ? sm_share : 1;
   if (from == on_host && to == on_host) return stream.time + seconds_at(20);
@@ -157,6 +160,8 @@ cudaError_t touch(int ordinal, std::string_view during) {
   const Part& part = state.device(ordinal).part;
   while (strikes(part, "hang", during)) pause();
   if (strikes(part, "segfault", during)) raise(SIGSEGV);
+  if (strikes(part, "killed_for_memory", during)) raise(SIGKILL);
+  if (strikes(part, "throws", during)) throw std::runtime_error{"a simulated bug in the test"};
   if (strikes(part, "crash", during)) state.sticky_error = state.fail(cudaErrorLaunchFailure);
   return state.sticky_error;
 }
@@ -202,7 +207,8 @@ cudaError_t transfer(CUstream_st& stream, void* to, const void* from, std::size_
     if (is_tracked) written->last_copy = this_copy();
     if (corrupts(target, during)) static_cast<unsigned char*>(to)[corrupted_offset % bytes] ^= 0x10U;
   }
-  end = end_of_transfer(stream, source, target, source == on_host ? from : to, bytes, by_sm);
+  end = copy_start_up_s + end_of_transfer(stream, source, target, source == on_host ? from : to,
+                                          static_cast<double>(bytes) * scale_of(from), by_sm);
   return cudaSuccess;
 }
 

@@ -16,16 +16,10 @@ namespace {
 
 constexpr const char* host_variable = "SHAKEDOWN_SIMULATED_HOST";
 
-const std::vector<Platform> platforms{{"hgx-h100", "NVIDIA H100 80GB HBM3", 90, 5, 18, 396, 3000, 49, 80},
-                                      {"hgx-h200", "NVIDIA H200", 90, 5, 18, 396, 4200, 49, 140},
-                                      {"hgx-a100", "NVIDIA A100-SXM4-80GB", 80, 4, 12, 276, 1750, 24.5, 80},
-                                      {"hgx-b200", "NVIDIA B200", 100, 5, 18, 780, 6800, 49, 179},
-                                      {"pcie-h100", "NVIDIA H100 PCIe", 90, 5, 18, 396, 1850, 49, 80, false}};
-
 const std::vector<std::string> faults_with_values{
-    "pcie_width", "pcie_gen",     "nvlinks_down",   "slow_nic",      "slow_pcie", "slow_hbm",
-    "throttle",   "bridge_width", "slow_nvlink",    "slow_at_first", "drift",     "rare_corruption",
-    "memory_mib", "lockable_kib", "nvlinks_fitted", "nvlink_bridge"};
+    "pcie_width", "pcie_gen",     "nvlinks_down",   "slow_nic",      "slow_pcie",      "slow_hbm",
+    "throttle",   "bridge_width", "slow_nvlink",    "slow_at_first", "drift",          "rare_corruption",
+    "memory_mib", "lockable_kib", "nvlinks_fitted", "nvlink_bridge", "slow_nccl_start"};
 const std::vector<std::string> plain_faults{"corrupt",
                                             "crash",
                                             "hang",
@@ -50,7 +44,10 @@ const std::vector<std::string> plain_faults{"corrupt",
                                             "off_the_bus",
                                             "port_ethernet",
                                             "port_counters_full",
-                                            "port_drops_collectives"};
+                                            "port_drops_collectives",
+                                            "nvls_bind_fails",
+                                            "throws",
+                                            "killed_for_memory"};
 
 void require(bool condition, const std::string& cause, const std::string& fix) {
   if (!condition) throw UsageError{"scenario: " + cause, fix};
@@ -101,9 +98,8 @@ Scenario load() {
   const Json json = path == nullptr ? Json::object() : parse_json(read_file(path, 64 * MiB), path);
   require_known_keys(json, {"platform", "hosts", "gpus", "noise", "seed", "names", "topology", "faults"});
   const std::string name = json.value("platform", "hgx-h100");
-  const auto platform =
-      std::find_if(platforms.begin(), platforms.end(), [&](const Platform& one) { return one.name == name; });
-  require(platform != platforms.end(), "unknown platform " + printable(name),
+  const auto platform = std::ranges::find(platforms(), name, &Platform::name);
+  require(platform != platforms().end(), "unknown platform " + printable(name),
           "use hgx-a100, hgx-h100, hgx-h200, hgx-b200 or pcie-h100");
 
   Scenario read{.platform = *platform, .names = json.value("names", std::vector<std::string>{})};

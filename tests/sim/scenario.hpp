@@ -6,21 +6,9 @@
 #include <string>
 #include <vector>
 
-namespace shakedown::sim {
+#include "tests/sim/platforms.hpp"
 
-// A healthy machine's figures. They are plausible, not measured.
-struct Platform {
-  std::string name;
-  std::string gpu_model;
-  int compute_capability;
-  int pcie_generation;
-  int nvlinks;
-  double nvlink_gb_per_s;  // All links, one way.
-  double hbm_gb_per_s;     // Read and written.
-  double nic_gb_per_s;
-  std::size_t memory_gib;
-  bool has_nvswitch = true;
-};
+namespace shakedown::sim {
 
 struct Fault {
   std::string host;

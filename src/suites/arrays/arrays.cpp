@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "core/platform.hpp"
 #include "model/names.hpp"
 #include "suites/arrays/on_cpu.hpp"
 #include "suites/compute/places.hpp"
@@ -21,11 +22,10 @@ using arrays::Problem;
 
 // --size bounds the largest array, which is complex. The smaller shapes give way only as it nears them.
 std::vector<std::size_t> sides_for(const Options& options) {
-  std::size_t largest = 20000;
-  if (options.size()) {
-    const auto fitting = static_cast<std::size_t>(std::sqrt(static_cast<double>(*options.size()) / 16));
-    largest = std::clamp<std::size_t>(fitting, 12, largest);
-  }
+  constexpr std::size_t full_side = 20000;
+  const Bytes room = options.size().value_or(platform::bytes_to_move(16 * full_side * full_side));
+  const auto fitting = static_cast<std::size_t>(std::sqrt(static_cast<double>(room) / 16));
+  const std::size_t largest = std::clamp<std::size_t>(fitting, 12, full_side);
   const std::size_t smallest = std::min<std::size_t>(largest / 4, 1000);
   if (options.profile == Profile::quick) return {smallest};
   return {smallest, largest / 2, largest};

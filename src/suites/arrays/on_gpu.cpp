@@ -15,13 +15,15 @@ namespace {
 struct Bench {
   explicit Bench(const TaskContext& context) : stream{gpu::open(context.gpus.front())}, timer{stream} {
     // Many times any L2 cache, and whole doubles.
-    const Bytes size = std::clamp<Bytes>(context.options.size().value_or(GiB) / 16 * 16, 16, GiB);
+    const Bytes planned = std::clamp<Bytes>(context.options.size().value_or(GiB) / 16 * 16, 16, GiB);
+    const Bytes size = platform::bytes_to_move(planned);
     const gpu::Memory from{stream.device(), size};
     const gpu::Memory to{stream.device(), size};
+    platform::stand_in(from.data(), size, static_cast<double>(planned) / static_cast<double>(size));
     gpu::check(kernels::fill_doubles(from.data<double>(), size / sizeof(double), input_seed, stream.use()),
                "fill an array");
     const Samples samples = timer.sample({}, [&] { gpu::copy(stream, to.data(), from.data(), size); });
-    copy_gb_per_s = gb_per_s(2 * size, median(samples));
+    copy_gb_per_s = gb_per_s(2 * planned, median(samples));
   }
 
   gpu::Stream stream;

@@ -31,10 +31,10 @@ class Buffer {
 };
 
 // A GPU with the stream on which its buffers are filled and checked.
-struct Station {
-  explicit Station(const Gpu& gpu) : stream{gpu::open(gpu)}, checker{stream} {}
-  Station(const Station&) = delete;
-  Station& operator=(const Station&) = delete;
+struct GpuContext {
+  explicit GpuContext(const Gpu& gpu) : stream{gpu::open(gpu)}, checker{stream} {}
+  GpuContext(const GpuContext&) = delete;
+  GpuContext& operator=(const GpuContext&) = delete;
 
   gpu::Stream stream;
   gpu::PatternChecker checker;
@@ -47,14 +47,14 @@ class Pool {
   // Makes everything available again. Host memory on nodes other than `numa` is freed.
   void begin_test(std::optional<int> numa);
 
-  Station& station(const Gpu& gpu) { return stations_.try_emplace(gpu.index, gpu).first->second; }
+  GpuContext& context_of(const Gpu& gpu) { return contexts_.try_emplace(gpu.index, gpu).first->second; }
   // Each call gives another stream or buffer, until the next test.
   const gpu::Stream& take_stream(const Gpu& gpu);
   const Buffer& take_on_gpu(const Gpu& gpu, Bytes size);
   const Buffer& take_on_host(const Gpu& driver, int numa, Bytes size);
 
  private:
-  struct Shelf {
+  struct BufferList {
     std::deque<std::optional<Buffer>> buffers;
     std::size_t taken = 0;
 
@@ -62,10 +62,10 @@ class Pool {
     std::optional<Buffer>& take(Bytes size);
   };
 
-  std::map<int, Station> stations_;
+  std::map<int, GpuContext> contexts_;
   std::map<int, std::size_t> streams_taken_;
-  std::map<int, Shelf> on_gpu_;
-  std::map<int, Shelf> on_host_;
+  std::map<int, BufferList> on_gpu_;
+  std::map<int, BufferList> on_host_;
 };
 
 }  // namespace shakedown::suites::copy

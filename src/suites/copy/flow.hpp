@@ -13,7 +13,7 @@ namespace shakedown::suites::copy {
 // A route made real: a source that holds a pattern and a poisoned destination for each leg.
 class Flow {
  public:
-  Flow(const Route& route, const Host& host, Bytes size, Pool& pool);
+  Flow(const Route& route, const Host& host, Bytes planned, Pool& pool);
 
   std::vector<const gpu::Stream*> streams() const;
   // Queues one copy of every leg.
@@ -42,7 +42,7 @@ class Flow {
  private:
   struct End {
     const Buffer* buffer;
-    Station* station;  // Fills and checks it.
+    GpuContext* context;  // Fills and checks it.
     std::string part;
     std::string label;
   };
@@ -54,10 +54,12 @@ class Flow {
     const gpu::Stream* stream;
   };
 
+  double speed_of(std::size_t lane, Seconds took) const;
   void poison() const;
   std::vector<Seconds> time_each_leg(gpu::Timer& timer) const;
 
   Method method_;
+  double scale_ = 1;  // The planned size over that of the buffers: 1, except in the simulator.
   kernels::CopyShape shape_;
   std::vector<Lane> lanes_;
 };

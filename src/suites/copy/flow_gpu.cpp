@@ -1,15 +1,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
 #include "core/error.hpp"
+#include "core/platform.hpp"
 #include "suites/copy/flow.hpp"
 
 namespace shakedown::suites::copy {
 
-Flow::Flow(const Route& route, const Host& host, Bytes size, Pool& pool) : method_{route.method} {
+Flow::Flow(const Route& route, const Host& host, Bytes planned, Pool& pool) : method_{route.method} {
+  const Bytes size = platform::bytes_to_move(planned);
+  scale_ = static_cast<double>(planned) / static_cast<double>(size);
   pool.begin_test(route.numa);
   std::map<int, const gpu::Stream*> kernel_streams;
   for (const Leg& leg : route.legs) {
@@ -17,13 +21,13 @@ Flow::Flow(const Route& route, const Host& host, Bytes size, Pool& pool) : metho
     const auto end_at = [&](int place) -> End {
       if (place == copy::host) {
         const int numa = route.numa.value_or(driver.binding.memory_numa);
-        return {&pool.take_on_host(driver, numa, size), &pool.station(driver), numa_part(numa),
+        return {&pool.take_on_host(driver, numa, size), &pool.context_of(driver), numa_part(numa),
                 numa_part(numa)};
       }
       const Gpu& gpu = *host.find_gpu(place);
-      gpu::enable_peer_access(pool.station(driver).stream.device(), pool.station(gpu).stream.device());
-      gpu::enable_peer_access(pool.station(gpu).stream.device(), pool.station(driver).stream.device());
-      return {&pool.take_on_gpu(gpu, size), &pool.station(gpu), gpu_part(place),
+      gpu::enable_peer_access(pool.context_of(driver).stream.device(), pool.context_of(gpu).stream.device());
+      gpu::enable_peer_access(pool.context_of(gpu).stream.device(), pool.context_of(driver).stream.device());
+      return {&pool.take_on_gpu(gpu, size), &pool.context_of(gpu), gpu_part(place),
               fmt::format("gpu{} ({})", place, gpu.uuid)};
     };
     // One kernel carries all of a GPU's legs over links. A DMA leg needs a stream to get an engine, and
@@ -32,9 +36,10 @@ Flow::Flow(const Route& route, const Host& host, Bytes size, Pool& pool) : metho
     if (stream == nullptr || method_ == Method::dma || leg.from == leg.to) stream = &pool.take_stream(driver);
     const Lane& lane =
         lanes_.emplace_back(Lane{end_at(leg.from), end_at(leg.to), Pattern{lanes_.size() + 1}, size, stream});
-    lane.from.station->checker.fill(lane.from.buffer->data(), size, lane.pattern);
+    lane.from.context->checker.fill(lane.from.buffer->data(), size, lane.pattern);
+    platform::stand_in(lane.from.buffer->data(), size, scale_);
   }
-  for (const Lane& lane : lanes_) lane.from.station->stream.wait();
+  for (const Lane& lane : lanes_) lane.from.context->stream.wait();
   poison();
 }
 
@@ -66,17 +71,17 @@ void Flow::enqueue() const {
 
 void Flow::poison() const {
   for (const Lane& lane : lanes_)
-    lane.to.station->checker.fill(lane.to.buffer->data(), lane.bytes, lane.pattern.poison());
-  for (const Lane& lane : lanes_) lane.to.station->stream.wait();
+    lane.to.context->checker.fill(lane.to.buffer->data(), lane.bytes, lane.pattern.poison());
+  for (const Lane& lane : lanes_) lane.to.context->stream.wait();
 }
 
 void Flow::check() {
   for (const Lane& lane : lanes_) {
     const std::string wrong =
-        lane.to.station->checker.find_wrong(lane.to.buffer->data(), lane.bytes, lane.pattern);
+        lane.to.context->checker.find_wrong(lane.to.buffer->data(), lane.bytes, lane.pattern);
     if (wrong.empty()) continue;
     const bool source_is_wrong =
-        !lane.from.station->checker.find_wrong(lane.from.buffer->data(), lane.bytes, lane.pattern).empty();
+        !lane.from.context->checker.find_wrong(lane.from.buffer->data(), lane.bytes, lane.pattern).empty();
     // Host memory is written and read through the GPU's link, so the GPU comes first there.
     std::vector<std::string> suspects{lane.to.part, lane.from.part};
     if (lane.to.buffer->host_memory() != nullptr) std::swap(suspects[0], suspects[1]);
@@ -126,26 +131,29 @@ std::vector<Seconds> Flow::time_each_leg(gpu::Timer& timer) const {
   return times;
 }
 
+double Flow::speed_of(std::size_t lane, Seconds took) const {
+  return gb_per_s(lanes_[lane].bytes, took) * scale_;
+}
+
 Seconds Flow::time_by_leg(gpu::Timer& timer) const {
   const std::vector<Seconds> times = time_each_leg(timer);
   double sum = 0;
-  for (std::size_t lane = 0; lane < lanes_.size(); ++lane) sum += gb_per_s(lanes_[lane].bytes, times[lane]);
+  for (std::size_t lane = 0; lane < lanes_.size(); ++lane) sum += speed_of(lane, times[lane]);
   return Seconds{static_cast<double>(bytes()) / 1e9 / sum};
 }
 
 void Flow::balance(gpu::Timer& timer) {
   constexpr double even = 0.01;
   const Bytes full = lanes_[0].bytes;
+  const Bytes step = std::min(64 * KiB, full / 256);
   const auto share = [&](double fraction) {
-    return fraction >= 1 ? full
-                         : static_cast<Bytes>(static_cast<double>(full) * fraction) / (64 * KiB) * (64 * KiB);
+    return fraction >= 1 ? full : static_cast<Bytes>(static_cast<double>(full) * fraction) / step * step;
   };
   for (int round = 0; round < 5; ++round) {
     const std::vector<Seconds> times = time_each_leg(timer);
     if (!(std::abs(times[0] / times[1] - 1) > even)) break;
     // One leg always keeps its full size.
-    const double ratio =
-        std::clamp(gb_per_s(lanes_[0].bytes, times[0]) / gb_per_s(lanes_[1].bytes, times[1]), 0.125, 8.0);
+    const double ratio = std::clamp(speed_of(0, times[0]) / speed_of(1, times[1]), 0.125, 8.0);
     lanes_[0].bytes = share(ratio);
     lanes_[1].bytes = share(1 / ratio);
   }
@@ -155,7 +163,7 @@ void Flow::balance(gpu::Timer& timer) {
 Bytes Flow::bytes() const {
   Bytes total = 0;
   for (const Lane& lane : lanes_) total += lane.bytes * shape_.passes;
-  return total;
+  return static_cast<Bytes>(std::llround(static_cast<double>(total) * scale_));
 }
 
 std::vector<int> Flow::page_nodes() const {

@@ -60,9 +60,9 @@ Measurement measure_latency(TaskContext& context, const Route& route, Pool& pool
   const Leg& leg = route.legs.front();
   const Gpu& reader = *context.host.find_gpu(leg.driver);
   pool.begin_test(route.numa);
-  const gpu::Stream& stream = pool.station(reader).stream;
+  const gpu::Stream& stream = pool.context_of(reader).stream;
   const Gpu* holder = context.host.find_gpu(leg.from);
-  if (holder != nullptr) gpu::enable_peer_access(stream.device(), pool.station(*holder).stream.device());
+  if (holder != nullptr) gpu::enable_peer_access(stream.device(), pool.context_of(*holder).stream.device());
   const Buffer& chain = holder != nullptr ? pool.take_on_gpu(*holder, size)
                                           : pool.take_on_host(reader, route.numa.value(), size);
   auto* sum = reinterpret_cast<std::uint64_t*>(pool.take_on_gpu(reader, sizeof(std::uint64_t)).data());

@@ -28,6 +28,7 @@ class CheckedCollective {
   Collective collective_;
   std::size_t count_;
   Bytes size_;
+  std::size_t moved_count_;  // As `count_`, except in the simulator.
   gpu::Memory input_;
   gpu::Memory output_;
   gpu::MismatchCounter counter_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/platform.hpp"
 #include "suites/fabric/checked_collective.hpp"
 
 namespace shakedown::suites::fabric {
@@ -15,6 +16,11 @@ std::size_t count_for(Collective collective, Bytes size, int ranks) {
   const std::size_t count =
       size / sizeof(float) / (is_split(collective) ? static_cast<std::size_t>(ranks) : 1);
   return is_split(collective) && count >= 4 ? count / 4 * 4 : std::max<std::size_t>(count, 1);
+}
+
+// Of all ranks' shares, where the collective has shares.
+Bytes size_of(Collective collective, std::size_t count, int ranks) {
+  return count * sizeof(float) * (is_split(collective) ? static_cast<std::size_t>(ranks) : 1);
 }
 
 std::optional<CollectiveData> expected_output(Collective collective, std::uint64_t seed, std::size_t count,
@@ -55,11 +61,16 @@ CheckedCollective::CheckedCollective(const gpu::Stream& stream, Collective colle
     : stream_{stream},
       collective_{collective},
       count_{count_for(collective, size, member.count)},
-      size_{count_ * sizeof(float) * (is_split(collective) ? static_cast<std::size_t>(member.count) : 1)},
-      input_{stream.device(), collective == Collective::all_gather ? count_ * sizeof(float) : size_},
-      output_{stream.device(), collective == Collective::reduce_scatter ? count_ * sizeof(float) : size_},
+      size_{size_of(collective, count_, member.count)},
+      moved_count_{count_for(collective, platform::bytes_to_move(size), member.count)},
+      input_{stream.device(),
+             size_of(collective, moved_count_, collective == Collective::all_gather ? 1 : member.count)},
+      output_{stream.device(),
+              size_of(collective, moved_count_, collective == Collective::reduce_scatter ? 1 : member.count)},
       counter_{stream},
-      expected_{expected_output(collective, size + static_cast<Bytes>(collective), count_, member)} {
+      expected_{expected_output(collective, size + static_cast<Bytes>(collective), moved_count_, member)} {
+  platform::stand_in(input_.data(), input_.size(),
+                     static_cast<double>(count_) / static_cast<double>(moved_count_));
   const CollectiveData own{.seed = size + static_cast<Bytes>(collective),
                            .weights = CollectiveData::weight(static_cast<std::uint64_t>(member.index))};
   gpu::check(kernels::fill_collective(input_.data<float>(), input_.size() / sizeof(float), own, stream.use()),
@@ -69,7 +80,7 @@ CheckedCollective::CheckedCollective(const gpu::Stream& stream, Collective colle
 }
 
 void CheckedCollective::enqueue(const gpu::Communicator& communicator) const {
-  communicator.enqueue(collective_, input_.data<float>(), output_.data<float>(), count_, stream_);
+  communicator.enqueue(collective_, input_.data<float>(), output_.data<float>(), moved_count_, stream_);
 }
 
 std::string CheckedCollective::find_wrong() const {

@@ -29,6 +29,7 @@ class CheckedGemm {
   // Of one product.
   double flops() const;
 
+  // As computed: the simulator takes a smaller side, and the time of the planned one.
   const kernels::Product& product() const { return product_; }
   const kernels::ElementTolerance& tolerance() const { return tolerance_; }
   // The first product's largest error, as a share of its tolerance.
@@ -38,6 +39,9 @@ class CheckedGemm {
   void verify();
 
  private:
+  CheckedGemm(const gpu::Stream& stream, Precision precision, std::size_t planned_n, std::size_t n,
+              std::uint64_t seed);
+
   kernels::WrongElements* cleared_tally();
   double element(const void* matrix, std::size_t index) const;
   double true_element(std::size_t index) const;
@@ -45,6 +49,7 @@ class CheckedGemm {
 
   const gpu::Stream* stream_;
   std::uint64_t seed_;
+  std::size_t planned_n_;
   gpu::Memory a_;
   gpu::Memory b_;
   gpu::Memory c_;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/platform.hpp"
 #include "core/text.hpp"
 #include "kernels/stored_numbers.hpp"
 #include "suites/compute/accuracy.hpp"
@@ -23,6 +24,12 @@ kernels::ElementTolerance tolerance_of(Precision precision, std::size_t n) {
           std::ldexp(2.0, -traits_of(traits_of(precision).output).input_bits)};
 }
 
+std::size_t side_to_compute(std::size_t n) {
+  const Bytes planned = gemm_bytes(n);
+  const Bytes moved = platform::bytes_to_move(planned);
+  return moved == planned ? n : gemm_side_within(moved);
+}
+
 WrongData wrong_product(const kernels::Product& product, const kernels::WrongElements& wrong, double actual,
                         double expected) {
   return WrongData{fmt::format("{} wrong in the {} product of side {}: {} is {}, expected {}",
@@ -34,8 +41,13 @@ WrongData wrong_product(const kernels::Product& product, const kernels::WrongEle
 }  // namespace
 
 CheckedGemm::CheckedGemm(const gpu::Stream& stream, Precision precision, std::size_t n, std::uint64_t seed)
+    : CheckedGemm{stream, precision, n, side_to_compute(n), seed} {}
+
+CheckedGemm::CheckedGemm(const gpu::Stream& stream, Precision precision, std::size_t planned_n, std::size_t n,
+                         std::uint64_t seed)
     : stream_{&stream},
       seed_{2 * seed},
+      planned_n_{planned_n},
       a_{stream.device(), n * n * traits_of(precision).input_bytes},
       b_{stream.device(), a_.size()},
       c_{stream.device(), n * n * traits_of(precision).output_bytes},
@@ -43,8 +55,10 @@ CheckedGemm::CheckedGemm(const gpu::Stream& stream, Precision precision, std::si
       tally_{stream.device(), sizeof(kernels::WrongElements)},
       product_{precision, n, a_.data(), b_.data(), c_.data()},
       tolerance_{tolerance_of(precision, n)} {
-  if (precision == Precision::fp8 && n % 16 != 0)
+  if (precision == Precision::fp8 && planned_n % 16 != 0)
     throw NotApplicable{"fp8 needs a side that is a multiple of 16"};
+  platform::stand_in(a_.data(), a_.size(),
+                     static_cast<double>(planned_n * planned_n) / static_cast<double>(n * n));
   const auto allocate = [&](Bytes size) { return workspaces_.emplace_back(stream.device(), size).data(); };
   multiply_ = kernels::plan_product(product_, allocate, stream.use());
   gpu::check(kernels::fill_factor(precision, a_.data(), n * n, seed_, stream.use()), "fill a matrix");
@@ -72,7 +86,7 @@ void CheckedGemm::check() {
   if (wrong.count > 0) throw wrong_product(product_, wrong, actual, element(verified_.data(), wrong.last));
 }
 
-double CheckedGemm::flops() const { return gemm_flops(product_.n); }
+double CheckedGemm::flops() const { return gemm_flops(planned_n_); }
 
 void CheckedGemm::verify() {
   gpu::check(kernels::compare_with_plain_product(product_, tolerance_, cleared_tally(), stream_->use()),

@@ -63,7 +63,7 @@ Measurement measure(TaskContext& context) {
   // Every GPU gets the same numbers, since the power that a product draws depends on them.
   CheckedGemm gemm{stream, precision, n, 1};
   context.start_together();
-  Samples samples = sample(sampling_for(context.options, n), [&] {
+  Samples samples = sample(sampling_for(context.options, gemm.product().n), [&] {
     const Seconds took = timer.time([&] { gemm.enqueue(); });
     gemm.check();
     return took;
@@ -84,13 +84,16 @@ Measurement measure(TaskContext& context) {
 
 }  // namespace
 
-std::size_t gemm_side(const Options& options) {
-  if (!options.size()) return default_gemm_side;
-  const double elements = static_cast<double>(*options.size()) / (4 * sizeof(double));
+std::size_t gemm_side_within(Bytes room) {
+  const double elements = static_cast<double>(room) / static_cast<double>(gemm_bytes(1));
   const auto side = static_cast<std::size_t>(std::sqrt(elements));
   // Whole tiles run fastest.
   const std::size_t step = side >= 128 ? 128 : 16;
   return std::clamp(side / step * step, step, default_gemm_side);
+}
+
+std::size_t gemm_side(const Options& options) {
+  return options.size() ? gemm_side_within(*options.size()) : default_gemm_side;
 }
 
 Suite gemm_suite() {

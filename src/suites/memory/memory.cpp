@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
 #include "core/pattern.hpp"
+#include "core/platform.hpp"
 #include "suites/memory/streams.hpp"
 #include "topology/host_buffer.hpp"
 #include "topology/thread_team.hpp"
@@ -195,13 +197,18 @@ Measurement measure(TaskContext& context) {
   const Json params = context.test.params.parse();
   const int numa = params.at("numa");
   auto& bench = context.cache.get<std::optional<Bench>>();
-  if (!bench || bench->numa() != numa) bench.emplace(context.binding, numa, context.test.bytes);
+  const Bytes moved = platform::bytes_to_move(context.test.bytes);
+  if (!bench || bench->numa() != numa) bench.emplace(context.binding, numa, moved);
   context.start_together();
   Samples samples = ((*bench).*operations.at(params.at("operation")).run)();
   const bool is_latency = context.test.lower_is_better;
-  return {.value = is_latency ? median(samples).count() * 1e9 : gb_per_s(bench->bytes(), median(samples)),
+  // 1, except in the simulator.
+  const double scale = static_cast<double>(context.test.bytes) / static_cast<double>(moved);
+  const auto bytes = static_cast<Bytes>(std::llround(static_cast<double>(bench->bytes()) * scale));
+  for (Seconds& sample : samples) sample *= is_latency ? 1 : scale;
+  return {.value = is_latency ? median(samples).count() * 1e9 : gb_per_s(bytes, median(samples)),
           .samples = samples,
-          .details = Json{{"buffer_bytes", bench->bytes()},
+          .details = Json{{"buffer_bytes", bytes},
                           {"threads", is_latency ? 1 : bench->threads()},
                           {"page_nodes", bench->page_nodes()}}};
 }

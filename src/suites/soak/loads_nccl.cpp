@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "core/platform.hpp"
 #include "suites/soak/loads.hpp"
 
 namespace shakedown::suites::soak {
@@ -43,9 +44,10 @@ Outcome CopyLoad::end() {
 MemoryLoad::MemoryLoad(const Options& options, gpu::Device device)
     : stream_{device}, checker_{stream_}, start_{device}, end_{device} {
   const Bytes room = gpu::free_memory(device) / 10 * 9 / static_cast<Bytes>(options.ranks_per_gpu);
-  const Bytes slice = std::max<Bytes>(std::min(at_most(options, GiB), room / slices_in_round), 1);
+  const Bytes slice =
+      std::max<Bytes>(std::min(platform::bytes_to_move(at_most(options, GiB)), room / slices_in_round), 1);
   // --size shrinks this test too, for a quick trial.
-  const std::size_t count = options.size() ? slices_in_round : room / slice;
+  const std::size_t count = options.size() || platform::is_simulated() ? slices_in_round : room / slice;
   for (; turn_ < count; ++turn_) slices_.emplace_back(device, slice);
   for (std::size_t turn = 0; turn < count; ++turn)
     checker_.fill(slices_[turn].data(), slice, pattern_at(turn));

@@ -5,6 +5,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "core/platform.hpp"
 #include "core/statistics.hpp"
 #include "suites/compute/places.hpp"
 #include "suites/gemm/gemm.hpp"
@@ -23,7 +24,8 @@ bool in_profile(const Case& which, const Options& options) {
 }
 
 bool fits(const Case& which, const Options& options) {
-  return !options.size() || 3 * which.array_bytes() <= *options.size();
+  const Bytes needed = 3 * which.array_bytes();
+  return needed <= options.size().value_or(platform::bytes_to_move(needed));
 }
 
 // The cases of one operation that this run measures.
