@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
@@ -31,10 +32,9 @@ JsonText load(const std::string& name, const fs::path& folder, int depth) {
     throw UsageError{fmt::format("'{}' is neither a platform nor a file", source),
                      "name a file, or one of " + join(platform_names())};
   }
-  const Json json =
-      parse_json(platforms.contains(name) ? platforms.at(name) : read_file(path, largest_file), source);
-  if (!json.is_object()) throw UsageError{source + " is not a JSON object", "see docs/verdicts.md"};
-  judge::parse_expectations(json, source);
+  const Json json = judge::read_expectations(
+                        platforms.contains(name) ? platforms.at(name) : read_file(path, largest_file), source)
+                        .parse();
   if (!json.contains("extends") || json["extends"].is_null()) return json;
   return judge::extend_expectations(load(json["extends"], path.parent_path(), depth + 1), json);
 }
@@ -48,6 +48,12 @@ std::vector<std::string> platform_names() {
   return names;
 }
 
-JsonText load_expectations(const std::string& name) { return name.empty() ? JsonText{} : load(name, {}, 0); }
+JsonText load_expectations(const std::string& name) {
+  if (name.empty()) return {};
+  JsonText expectations = load(name, {}, 0);
+  for (const std::string& warning : judge::parse_expectations(expectations, printable(name)).warnings)
+    std::cerr << "shakedown: warning: " << printable(warning) << '\n';
+  return expectations;
+}
 
 }  // namespace shakedown::cli

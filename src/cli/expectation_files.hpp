@@ -10,8 +10,8 @@ namespace shakedown::cli {
 // The platforms that are built into the binary.
 std::vector<std::string> platform_names();
 
-// A platform by name, or else a file, with everything that it extends. Empty for an empty name. Throws
-// UsageError.
+// A platform by name, or else a file, with everything that it extends. Empty for an empty name. Prints the
+// files' warnings, which the result also holds for the report. Throws UsageError.
 JsonText load_expectations(const std::string& name);
 
 }  // namespace shakedown::cli

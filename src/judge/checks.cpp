@@ -1,24 +1,54 @@
 #include "judge/checks.hpp"
 
-namespace shakedown::judge {
+#include "judge/inspection.hpp"
 
+namespace shakedown::judge {
+namespace {
+
+// A log has no readings, and shows only the hosts and GPUs that its test used.
+bool is_imported(const Evidence& evidence) { return evidence.run.info.source == Source::imported; }
+
+void inspect_fleet(Inspection& inspection) {
+  inspect_hosts(inspection);
+  inspect_part_counts(inspection);
+  inspect_gpu_models(inspection);
+  inspect_gpu_memory(inspection);
+  inspect_host_capacities(inspection);
+  inspect_versions(inspection);
+  inspect_nccl_settings(inspection);
+}
+
+void run_checks(void (*inspect)(Inspection&), const Evidence& evidence, Cases& cases) {
+  Inspection inspection{evidence, cases};
+  if (!is_imported(evidence)) inspect(inspection);
+}
+
+}  // namespace
+
+void check_gpus(const Evidence& evidence, Cases& cases) { run_checks(inspect_gpus, evidence, cases); }
+void check_nics(const Evidence& evidence, Cases& cases) { run_checks(inspect_nics, evidence, cases); }
+
+void check_fleet(const Evidence& evidence, Cases& cases) {
+  for (const std::string& warning : evidence.expected.warnings)
+    cases.push_back({{.message = warning, .fix = "correct the expectation file; see docs/order.md"}});
+  run_checks(inspect_fleet, evidence, cases);
+}
+
+// The checks run once more for their log, so that it cannot disagree with the cases.
 void record_exact_checks(const Evidence& evidence, const Cases& /*cases*/, std::vector<Check>& checks,
                          std::vector<NotChecked>& not_checked) {
-  const std::optional<int> ordered = evidence.expected.hosts;
-  if (!ordered || evidence.run.info.source == Source::imported) {
-    not_checked.push_back(
-        {"host count", ordered ? "an imported log does not show it" : "no order states it"});
+  if (is_imported(evidence)) {
+    for (const char* what :
+         {"hosts and parts against the order", "versions", "link states", "throttling", "error counters"})
+      not_checked.push_back({what, "these checks need a run, and are not made on imported logs"});
     return;
   }
-  const auto found = static_cast<double>(evidence.run.inventory.hosts.size());
-  checks.push_back({.name = "host count",
-                    .limit = *ordered,
-                    .unit = "hosts",
-                    .source = "the order",
-                    .count = 1,
-                    .worst = found,
-                    .margin = found / *ordered - 1,
-                    .outcome = found < *ordered ? Outcome::fail : Outcome::pass});
+  Cases known_already;
+  Inspection inspection{evidence, known_already};
+  inspect_fleet(inspection);
+  inspect_gpus(inspection);
+  inspect_nics(inspection);
+  inspection.log.append_to(checks, not_checked);
 }
 
 }  // namespace shakedown::judge

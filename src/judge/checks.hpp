@@ -19,9 +19,4 @@ void check_fleet(const Evidence& evidence, Cases& cases);
 void record_exact_checks(const Evidence& evidence, const Cases& cases, std::vector<Check>& checks,
                          std::vector<NotChecked>& not_checked);
 
-// A link on the way to a device that runs below what both its ends can do; empty if there is none.
-// A hop that `carried_gb_per_s` went through at more than its speed is a virtual one, and is passed over.
-std::string describe_bad_hop(const std::vector<PcieHop>& hops, const std::string& device,
-                             const PcieLink& needed, double carried_gb_per_s);
-
 }  // namespace shakedown::judge

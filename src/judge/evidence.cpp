@@ -1,62 +1,65 @@
 #include "judge/evidence.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "judge/cases.hpp"
-#include "model/serialize.hpp"
+#include "model/typed_readings.hpp"
 
 namespace shakedown::judge {
 namespace {
 
-void add_gpu_readings(GpuEvidence& gpu, std::size_t task, const Json& details) {
-  if (details.contains("telemetry"))
-    gpu.telemetry.emplace_back(task, decode<Telemetry>(details["telemetry"]));
-  if (details.contains("state")) {
-    gpu.after = decode<GpuState>(details["state"]);
-    gpu.after_task = task;
+void add_planned_readings(Evidence& evidence, const Task& task) {
+  const Test& test = *task.test;
+  const PlannedReadings planned = planned_readings(test, evidence.run.info.options);
+  if (planned.nic_state) {
+    for (auto& [index, nic] : evidence.nics[task.hosts.front()]) nic.after_is_planned = true;
   }
-  if (!details.contains("series")) return;
-  for (const Json& line : details["series"].at("lines")) {
-    if (line.at("name") != "gemm") continue;
-    std::vector<double>& values = gpu.soak_gemm.emplace_back(task, std::vector<double>{}).second;
-    for (const Json& value : line.at("values")) {
-      if (value.is_number()) values.push_back(value);
-    }
+  if (!planned.telemetry) return;
+  for (auto& [index, gpu] : evidence.gpus[task.hosts.front()]) {
+    if (!test.gpus.empty() && std::find(test.gpus.begin(), test.gpus.end(), index) == test.gpus.end())
+      continue;
+    gpu.planned.telemetry = true;
+    gpu.planned.gpu_state |= planned.gpu_state;
+    gpu.planned.gemm_series |= planned.gemm_series;
   }
 }
 
-void add_readings(Evidence& evidence, std::size_t index) {
-  const Task& task = evidence.run.tasks[index];
-  const Result& result = evidence.run.results[index];
-  const Test& test = *task.test;
-  auto& gpus = evidence.gpus[task.hosts.front()];
+void add_readings(Evidence& evidence, std::size_t task) {
+  const Test& test = *evidence.run.tasks[task].test;
+  const Result& result = evidence.run.results[task];
+  const std::size_t host = evidence.run.tasks[task].hosts.front();
+  auto& gpus = evidence.gpus[host];
   if (test.metric.starts_with("copy/cpu_to_gpu/") && test.gpus.size() == 1 &&
       gpus.contains(test.gpus.front())) {
     double& best = gpus[test.gpus.front()].best_host_copy_gb_per_s;
     best = std::max(best, result.value);
   }
-  // Most results have no readings, and a fleet has too many to parse for nothing.
-  const std::string_view text = result.details.text();
-  if (text.find("\"telemetry\"") == std::string_view::npos && text.find("\"nics\"") == std::string_view::npos)
-    return;
-  const Json details = result.details.parse();
-  const Json members = details.value("members", Json::array({details}));
-  for (const Json& member : members) {
-    const int gpu = decode<int>(member.value("gpu", Json(test.gpus.empty() ? -1 : test.gpus.front())));
-    if (gpus.contains(gpu)) add_gpu_readings(gpus[gpu], index, member);
+  ResultReadings readings = readings_of(test, result);
+  for (GpuReadings& read : readings.gpus) {
+    if (!gpus.contains(read.gpu)) continue;
+    GpuEvidence& gpu = gpus[read.gpu];
+    if (read.telemetry) gpu.telemetry.emplace_back(task, std::move(*read.telemetry));
+    if (!read.gemm_tflops.empty()) gpu.soak_gemm.emplace_back(task, std::move(read.gemm_tflops));
+    evidence.elapsed = std::max(evidence.elapsed, read.elapsed);
+    if (!read.state) continue;
+    gpu.after = std::move(read.state);
+    gpu.after_task = task;
   }
-  for (auto& [number, nic] : evidence.nics[task.hosts.front()]) {
-    if (!details.contains("nics") || !details["nics"].contains(nic_part(number))) continue;
-    nic.after = decode<NicState>(details["nics"][nic_part(number)]);
-    nic.after_task = index;
+  for (auto& [index, nic] : evidence.nics[host]) {
+    if (!readings.nics.contains(index)) continue;
+    nic.after = std::move(readings.nics[index]);
+    nic.after_task = task;
   }
 }
 
-// Cards for PCIe slots list NVLinks that only an optional bridge would use.
-bool is_socketed(const std::string& model) {
-  const auto has = [&](const char* word) { return model.find(word) != std::string::npos; };
-  return has("SXM") || has("HBM3") ||
-         (!has("NVL") && !has("PCIe") && !has("GH200") && (has("H200") || has("B200") || has("B300")));
+// NVML may give the GPU's own maximum where its slot is built for less. The slot's figure counts only if the
+// GPU confirms it under load, since a virtual machine makes its slots up.
+std::optional<PcieLink> link_supported(const Gpu& gpu, const GpuEvidence& own) {
+  if (!own.before.link_capable) return std::nullopt;
+  for (const auto& [task, telemetry] : own.telemetry) {
+    for (const PcieHop& hop : telemetry.hops) {
+      if (hop.pci == gpu.pci && hop.now == hop.capable && telemetry.link == hop.capable) return hop.capable;
+    }
+  }
+  return own.before.link_capable;
 }
 
 // With all of a GPU's links down, NVML may list none.
@@ -74,9 +77,9 @@ void expect_of_gpus(Evidence& evidence) {
   const std::vector<Host>& hosts = evidence.run.inventory.hosts;
   for (std::size_t host = 0; host < hosts.size(); ++host) {
     for (const Gpu& gpu : hosts[host].gpus) {
-      const GpuState& state = evidence.gpus[host][gpu.index].before;
-      if (state.link_capable) by_model[gpu.model].link.add(*state.link_capable);
-      if (state.nvlinks_up) by_model[gpu.model].nvlinks.add(*state.nvlinks_up);
+      const GpuEvidence& own = evidence.gpus[host][gpu.index];
+      if (const auto link = link_supported(gpu, own)) by_model[gpu.model].link.add(*link);
+      if (own.before.nvlinks_up) by_model[gpu.model].nvlinks.add(*own.before.nvlinks_up);
     }
   }
   const Expectations& named = evidence.expected;
@@ -84,15 +87,16 @@ void expect_of_gpus(Evidence& evidence) {
     for (const Gpu& gpu : hosts[host].gpus) {
       GpuEvidence& own = evidence.gpus[host][gpu.index];
       const Votes& fleet = by_model[gpu.model];
-      const PcieLink capable = own.before.link_capable.value_or(PcieLink{});
+      const PcieLink capable = link_supported(gpu, own).value_or(PcieLink{});
       const PcieLink usual = fleet.link.is_clear() ? *fleet.link.winner() : capable;
       const PcieLink link{named.pcie_generation.value_or(std::max(capable.generation, usual.generation)),
                           named.pcie_width.value_or(std::max(capable.width, usual.width))};
       if (link.generation > 0 && link.width > 0) own.expected_link = link;
 
-      const bool on_switch = std::any_of(gpu.peers.begin(), gpu.peers.end(),
-                                         [](const PeerLink& peer) { return peer.kind == "nvswitch"; });
-      const bool uses_all = on_switch || (hosts[host].gpus.size() > 1 && is_socketed(gpu.model));
+      const bool on_switch = std::any_of(gpu.peers.begin(), gpu.peers.end(), [](const PeerLink& peer) {
+        return kind_of(peer) == PeerLinkKind::nvswitch;
+      });
+      const bool uses_all = on_switch || (hosts[host].gpus.size() > 1 && is_socketed(gpu));
       own.expected_nvlinks =
           named.nvlinks
               ? named.nvlinks
@@ -126,13 +130,17 @@ Evidence::Evidence(const Run& judged)
   for (const Host& host : run.inventory.hosts) {
     auto& own_gpus = gpus.emplace_back();
     auto& own_nics = nics.emplace_back();
-    for (const Nic& nic : host.nics) own_nics[nic.index].before = decode<NicState>(nic.facts.parse());
+    for (const Nic& nic : host.nics) own_nics[nic.index].before = state_of(nic);
     for (const Gpu& gpu : host.gpus) {
-      own_gpus[gpu.index].before = decode<GpuState>(gpu.facts.parse());
+      own_gpus[gpu.index].before = state_of(gpu);
       if (gpu.nic) own_nics[*gpu.nic].serves_a_gpu = true;
     }
   }
-  for (std::size_t task = 0; task < run.tasks.size(); ++task) add_readings(*this, task);
+  for (std::size_t task = 0; task < run.tasks.size(); ++task) {
+    add_planned_readings(*this, run.tasks[task]);
+    add_readings(*this, task);
+  }
+  elapsed = run.took.value_or(elapsed);
   expect_of_gpus(*this);
   expect_of_nics(*this);
 }

@@ -5,6 +5,7 @@
 
 #include "judge/expectations.hpp"
 #include "model/readings.hpp"
+#include "model/result_readings.hpp"
 #include "model/run.hpp"
 
 namespace shakedown::judge {
@@ -15,8 +16,9 @@ struct GpuEvidence {
   std::size_t after_task = 0;
   std::vector<std::pair<std::size_t, Telemetry>> telemetry;  // With the task of each.
   std::vector<std::pair<std::size_t, std::vector<double>>> soak_gemm;
-  double best_host_copy_gb_per_s = 0;
-  // The named platform's, else the fleet's majority and the device's own maximum.
+  PlannedReadings planned;
+  double best_host_copy_gb_per_s = 0;  // One way.
+  // The order's, else the better of what most GPUs of its model support and what this one and its slot do.
   std::optional<PcieLink> expected_link;
   std::optional<int> expected_nvlinks;
 };
@@ -25,7 +27,9 @@ struct NicEvidence {
   NicState before;
   std::optional<NicState> after;
   std::size_t after_task = 0;
+  bool after_is_planned = false;
   bool serves_a_gpu = false;
+  // The order's, else that of most adapters of its model that serve a GPU.
   std::optional<double> expected_gbit_per_s;
 };
 
@@ -38,6 +42,8 @@ struct Evidence {
   // By host, then by index.
   std::vector<std::map<int, GpuEvidence>> gpus;
   std::vector<std::map<int, NicEvidence>> nics;
+  // How long the run took. If it was cut short, how long its soak had run.
+  Seconds elapsed{0};
 };
 
 }  // namespace shakedown::judge

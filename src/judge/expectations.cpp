@@ -8,6 +8,8 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "judge/order_names.hpp"
+#include "judge/repeated_keys.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -19,7 +21,7 @@ constexpr int expectations_version = 1;
 class Reader {
  public:
   Reader(const Json& object, std::string where) : object_{object}, where_{std::move(where)} {
-    if (!object.is_object()) throw UsageError{where_ + " is not a JSON object", "see docs/verdicts.md"};
+    if (!object.is_object()) throw UsageError{where_ + " is not a JSON object", "see docs/order.md"};
   }
 
   const Json* find(const char* key) {
@@ -48,6 +50,20 @@ class Reader {
     return value != nullptr ? value->get<std::string>() : "";
   }
 
+  // One string, or a list of them.
+  std::vector<std::string> texts(const char* key) {
+    const Json* value = find(key);
+    if (value == nullptr) return {};
+    constexpr const char* wanted = "a string in quotes, or a list of them, and none that is empty";
+    if (value->empty() || value->is_object()) refuse(key, wanted);
+    std::vector<std::string> items;
+    for (const Json& item : *value) {
+      if (item.is_string()) items.emplace_back(trim(item.get_ref<const std::string&>()));
+      if (!item.is_string() || items.back().empty()) refuse(key, wanted);
+    }
+    return items;
+  }
+
   [[noreturn]] void refuse(const char* key, const std::string& wanted) const {
     throw UsageError{fmt::format("in {}, \"{}\" is wrong", where_, key), "give " + wanted};
   }
@@ -56,7 +72,7 @@ class Reader {
     for (const auto& item : object_.items()) {
       if (std::find(known_.begin(), known_.end(), item.key()) != known_.end()) continue;
       throw UsageError{fmt::format("{} has the unknown key \"{}\"", where_, printable(item.key())),
-                       "use " + join(known_)};
+                       "use " + join(known_) + "; see docs/order.md"};
     }
   }
 
@@ -85,12 +101,11 @@ Limits parse_limits(const Json& json, const std::string& where) {
   const auto share = [&](const char* key, double& limit) {
     limit = reader.number(key, 0, 1).value_or(limit);
   };
-  const auto count = [&](const char* key, double& limit) {
-    limit = reader.number(key, 0, 1e15).value_or(limit);
-  };
+  const auto count = [&](const char* key) { return reader.number(key, 0, 1e15); };
   share("link_warn", limits.link_warn);
   share("link_fail", limits.link_fail);
-  limits.link_limits_are_stated = json.contains("link_warn") || json.contains("link_fail");
+  limits.link_limits_are_stated =
+      !json.value("link_warn", Json{}).is_null() || !json.value("link_fail", Json{}).is_null();
   share("compute_warn", limits.compute_warn);
   share("compute_fail", limits.compute_fail);
   share("advisory_warn", limits.advisory_warn);
@@ -98,12 +113,26 @@ Limits parse_limits(const Json& json, const std::string& where) {
   share("rated_fail", limits.rated_fail);
   share("sm_rated_warn", limits.sm_rated_warn);
   share("sm_rated_fail", limits.sm_rated_fail);
-  count("pcie_replays", limits.pcie_replays);
-  count("nvlink_errors", limits.nvlink_errors);
-  count("port_errors", limits.port_errors);
-  count("remapped_rows", limits.remapped_rows);
+  limits.pcie_replays = count("pcie_replays");
+  limits.nvlink_errors = count("nvlink_errors");
+  limits.port_errors = count("port_errors");
+  limits.remapped_rows = count("remapped_rows").value_or(limits.remapped_rows);
   reader.finish();
   return limits;
+}
+
+// Empty unless the key holds a string.
+std::string text_at(const Json& object, const char* key) {
+  const auto found = object.find(key);
+  return found != object.end() && found->is_string() ? found->get<std::string>() : "";
+}
+
+// Merged files have one name between them, so each floor must take its own file's along.
+void credit_floors(Json& file, const std::string& name) {
+  if (name.empty() || !file.contains("floors")) return;
+  for (Json& floor : file["floors"]) {
+    if (text_at(floor, "source").empty()) floor["source"] = name;
+  }
 }
 
 }  // namespace
@@ -113,7 +142,7 @@ Expectations parse_expectations(const JsonText& json, const std::string& source)
   Reader reader{object, source};
   if (reader.whole("version", 1, 1000) > expectations_version)
     throw UsageError{source + " is of a newer version", "use a newer Shakedown"};
-  reader.text("extends");
+  const bool is_merged = !reader.text("extends").empty();
   reader.text("comment");
   Expectations expected{.name = reader.text("name"),
                         .hosts = reader.whole("hosts", 1, 1'000'000),
@@ -123,12 +152,23 @@ Expectations parse_expectations(const JsonText& json, const std::string& source)
                         .pcie_generation = reader.whole("pcie_generation", 1, 6),
                         .pcie_width = reader.whole("pcie_width", 1, 32),
                         .nvlinks = reader.whole("nvlinks", 0, 72),
-                        .nic_gbit_per_s = reader.number("nic_gbit_per_s", 1, 1e5)};
+                        .nic_gbit_per_s = reader.number("nic_gbit_per_s", 1, 1e5),
+                        .host_names = expand_host_lists(reader.texts("host_names"), source),
+                        .drivers = reader.texts("driver"),
+                        .vbioses = reader.texts("vbios"),
+                        .nic_firmwares = reader.texts("nic_firmware"),
+                        .gpu_memory_gib = reader.number("gpu_memory_gib", 1, 10'000),
+                        .host_memory_gib = reader.number("host_memory_gib", 2, 100'000),
+                        .cores_per_host = reader.whole("cores_per_host", 1, 10'000),
+                        .warnings = reader.texts("warnings")};
   if (const Json* floors = reader.find("floors")) {
     if (!floors->is_array()) reader.refuse("floors", "a list");
-    for (const Json& floor : *floors)
-      expected.floors.push_back(
-          parse_floor(floor, fmt::format("floor {} of {}", expected.floors.size() + 1, source)));
+    for (const Json& stated : *floors) {
+      Floor floor = parse_floor(stated, fmt::format("floor {} of {}", expected.floors.size() + 1, source));
+      // After a merge, the name may be that of another file than the floor's.
+      if (floor.source.empty() && !is_merged) floor.source = expected.name;
+      expected.floors.push_back(std::move(floor));
+    }
   }
   if (const Json* limits = reader.find("limits"))
     expected.limits = parse_limits(*limits, "\"limits\" of " + source);
@@ -136,11 +176,27 @@ Expectations parse_expectations(const JsonText& json, const std::string& source)
   return expected;
 }
 
+JsonText read_expectations(std::string_view text, const std::string& source) {
+  Json file = parse_json(text, source);
+  if (!file.is_object()) throw UsageError{source + " is not a JSON object", "see docs/order.md"};
+  std::vector<std::string> warnings = parse_expectations(file, source).warnings;
+  for (const std::string& key : find_repeated_keys(text)) {
+    warnings.push_back(
+        fmt::format("{} repeats the key \"{}\", and only its last value counts", source, printable(key)));
+  }
+  if (!warnings.empty()) file["warnings"] = warnings;
+  return file;
+}
+
 JsonText extend_expectations(const JsonText& base, const JsonText& overrides) {
   Json merged = base.parse();
   Json patch = overrides.parse();
-  if (merged["floors"].is_array() && patch.contains("floors") && patch["floors"].is_array()) {
-    patch["floors"].insert(patch["floors"].begin(), merged["floors"].begin(), merged["floors"].end());
+  const bool has_own_name = text_at(merged, "extends").empty() && !text_at(merged, "name").empty();
+  credit_floors(merged, has_own_name ? text_at(merged, "name") : text_at(patch, "extends"));
+  credit_floors(patch, text_at(patch, "name"));
+  for (const char* list : {"floors", "warnings"}) {
+    if (merged.contains(list) && merged[list].is_array() && patch.contains(list) && patch[list].is_array())
+      patch[list].insert(patch[list].begin(), merged[list].begin(), merged[list].end());
   }
   merged.merge_patch(patch);
   return merged;

@@ -2,19 +2,20 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/json_text.hpp"
 #include "core/units.hpp"
 
-// docs/verdicts.md describes expectation files.
+// docs/order.md describes expectation files.
 namespace shakedown::judge {
 
 struct Floor {
-  std::string match;  // A glob on Test::like.
+  std::string match;  // A glob on Test::metric.
   double min = 0;     // 0 lifts the floor.
   Bytes min_size = 0;
-  std::string source;
+  std::string source;  // Its own, else the name of the file that states it. Empty if there is neither.
 };
 
 struct Limits {
@@ -31,10 +32,10 @@ struct Limits {
   // Healthy SM copies to and from the host have been seen at 55% on an H100 and at 18% on an A100.
   double sm_rated_warn = 0.40;
   double sm_rated_fail = 0.15;
-  // Growth during the run.
-  double pcie_replays = 80;
-  double nvlink_errors = 100;
-  double port_errors = 100;
+  // Growth during the run, however long. Where none is stated, the checks hold these counters to a rate.
+  std::optional<double> pcie_replays;
+  std::optional<double> nvlink_errors;
+  std::optional<double> port_errors;
   // In a GPU's life.
   double remapped_rows = 10;
 };
@@ -44,19 +45,32 @@ struct Expectations {
   std::optional<int> hosts;
   std::optional<int> gpus_per_host;
   std::optional<int> nics_per_host;
-  std::string gpu_model;  // Part of the name.
+  std::string gpu_model;  // Words of the name.
   std::optional<int> pcie_generation;
   std::optional<int> pcie_width;
   std::optional<int> nvlinks;
   std::optional<double> nic_gbit_per_s;
+  std::vector<std::string> host_names;  // With ranges written out.
+  // The versions that are allowed. None means that the order is silent.
+  std::vector<std::string> drivers;
+  std::vector<std::string> vbioses;
+  std::vector<std::string> nic_firmwares;
+  // As sold, which is a little more than software sees.
+  std::optional<double> gpu_memory_gib;
+  std::optional<double> host_memory_gib;
+  std::optional<int> cores_per_host;
   std::vector<Floor> floors;  // The last that matches applies.
   Limits limits;
+  std::vector<std::string> warnings;  // About the files that these were read from.
 };
 
 // Throws UsageError, naming `source`, for an unknown key or a bad value.
 Expectations parse_expectations(const JsonText& json, const std::string& source);
 
-// `overrides` laid over `base`: values replace, limits merge, and floors add.
+// A file's text in the form that a run stores, with a warning for each key that it repeats. Throws as above.
+JsonText read_expectations(std::string_view text, const std::string& source);
+
+// `overrides` laid over `base`: values replace, limits merge, and floors and warnings add.
 JsonText extend_expectations(const JsonText& base, const JsonText& overrides);
 
 }  // namespace shakedown::judge

@@ -1,0 +1,75 @@
+#include "model/result_readings.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "model/serialize.hpp"
+
+namespace shakedown {
+namespace {
+
+// Null if there is no such key.
+const Json& at(const Json& object, const char* key) {
+  static const Json nothing;
+  const auto found = object.find(key);
+  return found == object.end() ? nothing : *found;
+}
+
+std::vector<double> line_of(const Json& series, const char* name) {
+  std::vector<double> values;
+  for (const Json& line : at(series, "lines")) {
+    if (at(line, "name") != name) continue;
+    for (const Json& value : at(line, "values")) {
+      if (value.is_number()) values.push_back(value);
+    }
+  }
+  return values;
+}
+
+GpuReadings gpu_readings(const Test& test, const Json& details) {
+  GpuReadings readings;
+  if (!test.gpus.empty()) readings.gpu = test.gpus.front();
+  if (const Json& gpu = at(details, "gpu"); !gpu.is_null()) readings.gpu = decode<int>(gpu);
+  if (const Json& telemetry = at(details, "telemetry"); telemetry.is_object())
+    readings.telemetry = decode<Telemetry>(telemetry);
+  if (const Json& state = at(details, "state"); state.is_object()) readings.state = decode<GpuState>(state);
+  if (const Json& elapsed = at(details, "elapsed_s"); elapsed.is_number())
+    readings.elapsed = Seconds{elapsed.get<double>()};
+  readings.gemm_tflops = line_of(at(details, "series"), "gemm");
+  return readings;
+}
+
+}  // namespace
+
+ResultReadings readings_of(const Test& test, const Result& result) {
+  // A search of the text is many times quicker than parsing it, and a run may hold a million results.
+  const std::string_view text = result.details.text();
+  if (text.find("\"telemetry\"") == std::string_view::npos && text.find("\"nics\"") == std::string_view::npos)
+    return {};
+  const Json details = result.details.parse();
+  ResultReadings readings;
+  if (const Json& members = at(details, "members"); members.is_array()) {
+    for (const Json& member : members) readings.gpus.push_back(gpu_readings(test, member));
+  } else if (details.contains("telemetry")) {
+    readings.gpus.push_back(gpu_readings(test, details));
+  }
+  for (const auto& nic : at(details, "nics").items()) {
+    if (const auto index = part_number(nic.key(), "nic"))
+      readings.nics[*index] = decode<NicState>(nic.value());
+  }
+  return readings;
+}
+
+GpuState state_of(const Gpu& gpu) { return decode<GpuState>(gpu.facts.parse()); }
+NicState state_of(const Nic& nic) { return decode<NicState>(nic.facts.parse()); }
+
+PlannedReadings planned_readings(const Test& test, const Options& options) {
+  if (test.skip) return {};
+  if (test.metric == "health/nics") return {.nic_state = true};
+  if (test.metric == "health/gpu") return {.telemetry = true, .gpu_state = true};
+  if (test.metric == "soak") return {.telemetry = true, .gpu_state = true, .gemm_series = true};
+  const bool is_judged = test.tolerance == Tolerance::link || test.tolerance == Tolerance::compute;
+  return {.telemetry = options.telemetry && is_judged && test.execution == Execution::one_worker &&
+                       test.gpus.size() == 1};
+}
+
+}  // namespace shakedown

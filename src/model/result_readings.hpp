@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "model/readings.hpp"
+#include "model/run.hpp"
+
+// The sensors' readings that results and the inventory store as JSON, in their typed form.
+namespace shakedown {
+
+struct GpuReadings {
+  int gpu = -1;
+  std::optional<Telemetry> telemetry;
+  std::optional<GpuState> state;    // At the test's end, or at its last checkpoint.
+  std::vector<double> gemm_tflops;  // Over the course of a soak.
+  Seconds elapsed{0};               // How long that soak had run.
+};
+
+// All on the task's first host.
+struct ResultReadings {
+  std::vector<GpuReadings> gpus;
+  std::map<int, NicState> nics;
+};
+
+// Quick for the many results that hold none.
+ResultReadings readings_of(const Test& test, const Result& result);
+
+// From before the run.
+GpuState state_of(const Gpu& gpu);
+NicState state_of(const Nic& nic);
+
+// What a test's result holds if the test runs to its end.
+struct PlannedReadings {
+  bool telemetry = false;
+  bool gpu_state = false;
+  bool gemm_series = false;
+  bool nic_state = false;
+};
+PlannedReadings planned_readings(const Test& test, const Options& options);
+
+}  // namespace shakedown
