@@ -100,6 +100,7 @@ std::vector<Trait> traits_of(const Inspection& inspection, std::size_t index) {
     if (!value.empty()) traits.push_back({"CPU, kernel, BIOS and host settings", name, value});
   };
   for (const auto& [name, version] : other_versions_of(host)) add(name, version);
+  if (inspection.order.drivers.empty()) add("the driver's CUDA", cuda_version_of(host));
   add("CPU", host.cpu_model);
   add("NUMA nodes", std::to_string(host.numa_nodes.size()));
   // Over PCIe, a BIOS setting can take peer access away, and those copies are then not applicable.

@@ -5,6 +5,14 @@
 #include "model/names.hpp"
 
 namespace shakedown {
+namespace {
+
+std::string version_of(const Host& host, const char* name) {
+  const auto found = host.versions.find(name);
+  return found == host.versions.end() ? "" : found->second;
+}
+
+}  // namespace
 
 std::map<Throttle, int> throttles_of(const Telemetry& telemetry) {
   constexpr auto names = names_of(Throttle{});
@@ -55,10 +63,8 @@ bool is_socketed(const Gpu& gpu) {
          (!has("NVL") && !has("PCIe") && !has("GH200") && (has("H200") || has("B200") || has("B300")));
 }
 
-std::string driver_of(const Host& host) {
-  const auto found = host.versions.find("driver");
-  return found == host.versions.end() ? "" : found->second;
-}
+std::string driver_of(const Host& host) { return version_of(host, "driver"); }
+std::string cuda_version_of(const Host& host) { return version_of(host, "cuda_driver"); }
 
 std::map<std::string, std::string> other_versions_of(const Host& host) {
   std::map<std::string, std::string> versions = host.versions;

@@ -70,8 +70,9 @@ PeerLinkKind kind_of(const PeerLink& link);
 // optional bridge would use.
 bool is_socketed(const Gpu& gpu);
 
-// Empty if it could not be read.
+// Empty if they could not be read.
 std::string driver_of(const Host& host);
+std::string cuda_version_of(const Host& host);
 // The kernel, the BIOS and whatever else does not come with the driver.
 std::map<std::string, std::string> other_versions_of(const Host& host);
 
