@@ -1,6 +1,7 @@
 #include "judge/evidence.hpp"
 
 #include "judge/cases.hpp"
+#include "model/metrics.hpp"
 #include "model/typed_readings.hpp"
 
 namespace shakedown::judge {
@@ -22,13 +23,18 @@ void add_planned_readings(Evidence& evidence, const Task& task) {
   }
 }
 
+bool is_one_way_host_copy(const Test& test) {
+  if (test.resource != Resource::pcie || test.gpus.size() != 1) return false;
+  const Rating rating = metric_of(test).rating;
+  return rating.hop == Hop::host_link && rating.multiple == 1;
+}
+
 void add_readings(Evidence& evidence, std::size_t task) {
   const Test& test = *evidence.run.tasks[task].test;
   const Result& result = evidence.run.results[task];
   const std::size_t host = evidence.run.tasks[task].hosts.front();
   auto& gpus = evidence.gpus[host];
-  if (test.metric.starts_with("copy/cpu_to_gpu/") && test.gpus.size() == 1 &&
-      gpus.contains(test.gpus.front())) {
+  if (is_one_way_host_copy(test) && gpus.contains(test.gpus.front())) {
     double& best = gpus[test.gpus.front()].best_host_copy_gb_per_s;
     best = std::max(best, result.value);
   }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
@@ -55,8 +56,13 @@ void add_copies(Run& run, std::size_t host, int gpu, double gb_per_s) {
   for (const auto& [metric, value] : {std::pair{"copy/cpu_to_gpu/dma/local", gb_per_s},
                                       {"copy/gpu_to_cpu/dma/local", gb_per_s},
                                       {"copy/cpu_and_gpu/dma/local", 1.8 * gb_per_s}}) {
-    add_task(run, host, {.name = metric, .gpus = {gpu}, .metric = metric, .resource = Resource::pcie}, value,
-             {});
+    add_task(run, host,
+             {.name = metric,
+              .gpus = {gpu},
+              .metric = metric,
+              .resource = Resource::pcie,
+              .tolerance = Tolerance::link},
+             value, {});
   }
 }
 
@@ -140,7 +146,7 @@ Inspected Fleet::inspect(const std::string& order) const {
   EXPECT_FALSE(has(Outcome::warn) && seen.findings.empty());
   for (const Check& check : seen.checks) {
     EXPECT_TRUE(check.count > 0 && check.limit && check.worst && !check.source.empty()) << check.name;
-    EXPECT_FALSE(check.margin < 0.0 && check.outcome == Outcome::pass) << check.name;
+    EXPECT_FALSE(check.margin.value_or(0) < 0 && check.outcome == Outcome::pass) << check.name;
   }
   return seen;
 }

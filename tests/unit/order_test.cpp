@@ -1,5 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <tuple>
+
 #include "tests/unit/order_fleet.hpp"
 
 namespace shakedown::order_test {
