@@ -95,7 +95,7 @@ int import_command(const std::vector<std::string>& files, const std::string& out
   info.source = Source::imported;
   journal::Journal journal{out, std::move(info)};
   journal.set_inventory(std::move(imported.inventory));
-  journal.plan(imported.tasks);
+  for (const Step& part : logs::split_plan(std::move(imported.tasks))) journal.plan(part);
   for (std::size_t task = 0; task < imported.results.size(); ++task)
     journal.record(task, std::move(imported.results[task]));
   for (Finding& note : imported.notes) journal.note(std::move(note));

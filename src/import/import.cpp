@@ -8,6 +8,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "import/hosts.hpp"
 #include "import/importers.hpp"
 
 namespace shakedown::logs {
@@ -24,73 +25,6 @@ bool is_compressed(std::string_view bytes) {
   constexpr std::string_view signatures[] = {"\x1f\x8b", "PK\x03\x04", "\x28\xb5\x2f\xfd", "BZh",
                                              "\xfd\x37zXZ"};
   return std::ranges::any_of(signatures, [&](std::string_view start) { return bytes.starts_with(start); });
-}
-
-// Puts node2 before node10.
-struct NaturalOrder {
-  bool operator()(const std::string& left, const std::string& right) const {
-    const auto split_number = [](std::string_view name) {
-      const auto digits = name.find_last_not_of("0123456789") + 1;
-      return std::tuple{name.substr(0, digits), name.size(), name};
-    };
-    return split_number(left) < split_number(right);
-  }
-};
-
-using HostNumbers = std::map<std::string, std::size_t, NaturalOrder>;
-
-HostNumbers number_hosts(const std::vector<Log>& logs) {
-  HostNumbers numbers;
-  for (const Log& log : logs) {
-    for (const Entry& entry : log.entries) {
-      for (const std::string& host : entry.hosts) numbers[host];
-    }
-  }
-  std::size_t next = 0;
-  for (auto& [name, number] : numbers) number = next++;
-  return numbers;
-}
-
-// GPUs keep the numbers that a log's figures use. Where no log has any, they are numbered in PCI order.
-std::vector<Gpu> merge_gpus(const std::vector<const LoggedGpu*>& sightings) {
-  std::map<int, const LoggedGpu*> by_index;
-  std::map<std::pair<std::string, int>, const LoggedGpu*> by_address;
-  for (const LoggedGpu* gpu : sightings) {
-    const LoggedGpu*& known = gpu->index ? by_index[*gpu->index] : by_address[{gpu->address, gpu->twin}];
-    if (known == nullptr || known->model.empty()) known = gpu;
-  }
-  if (by_index.empty()) {
-    for (const auto& [address, gpu] : by_address) by_index.emplace(static_cast<int>(by_index.size()), gpu);
-  }
-  std::vector<Gpu> gpus;
-  for (const auto& [index, logged] : by_index) {
-    Gpu& gpu = gpus.emplace_back();
-    gpu.index = index;
-    gpu.pci = normal_pci_address(logged->address + ".0").value_or("");
-    gpu.model = logged->model;
-  }
-  return gpus;
-}
-
-Inventory make_inventory(const std::vector<Log>& logs, const HostNumbers& numbers) {
-  Inventory inventory;
-  for (const auto& [name, number] : numbers) inventory.hosts.push_back({.name = name});
-  std::vector<std::vector<const LoggedGpu*>> sightings(numbers.size());
-  for (const Log& log : logs) {
-    for (const LoggedGpu& gpu : log.gpus) {
-      if (const auto host = numbers.find(gpu.host); host != numbers.end())
-        sightings[host->second].push_back(&gpu);
-    }
-    for (const auto& [name, versions] : log.versions_by_host) {
-      if (const auto host = numbers.find(name); host != numbers.end()) {
-        inventory.hosts[host->second].versions.insert(versions.begin(), versions.end());
-      }
-    }
-  }
-  for (std::size_t host = 0; host < sightings.size(); ++host) {
-    inventory.hosts[host].gpus = merge_gpus(sightings[host]);
-  }
-  return inventory;
 }
 
 // A size is judged in every sweep if it is the top of any, so that a shorter sweep has others to compare
@@ -121,6 +55,62 @@ void warn_if_nothing_compares(Run& run) {
       {.message =
            fmt::format("no figure was compared with others, which takes {} of a kind", fewest_to_compare),
        .fix = "import the logs of like hosts together, or use compare with a known good run"});
+}
+
+// Each run is evidence of its problem, and the first is quoted.
+class SetupFindings {
+ public:
+  void add(const SetupProblem& problem, std::size_t task, const Run& run) {
+    Group& group = groups_.try_emplace(problem.advice.cause, Group{.first = problem}).first->second;
+    group.tasks.push_back(task);
+    group.hosts.insert(run.tasks[task].hosts.begin(), run.tasks[task].hosts.end());
+  }
+
+  void write_to(Run& run) && {
+    constexpr std::size_t most_evidence = 64;
+    for (auto& [cause, group] : groups_) {
+      const std::size_t runs = group.tasks.size();
+      group.tasks.resize(std::min(runs, most_evidence));
+      run.notes.push_back(
+          {.host = group.hosts.size() == 1 ? std::optional{*group.hosts.begin()} : std::nullopt,
+           .message = runs == 1 ? fmt::format("{}: {}", cause, group.first.example)
+                                : fmt::format("{}, in {} runs on {}. The first: {}", cause, runs,
+                                              count_of(group.hosts.size(), "host"), group.first.example),
+           .fix = group.first.advice.fix,
+           .results = std::move(group.tasks)});
+    }
+  }
+
+ private:
+  struct Group {
+    SetupProblem first;
+    std::vector<std::size_t> tasks;
+    std::set<std::size_t> hosts;
+  };
+
+  std::map<std::string, Group> groups_;
+};
+
+void note_gpus_used(Log& log, const Inventory& inventory, const HostNumbers& numbers) {
+  const Entry* previous = nullptr;
+  for (Entry& entry : log.entries) {
+    if (entry.listed_ranks == 0) continue;
+    const bool same_run = previous != nullptr && previous->first_rank == entry.first_rank;
+    entry.test.gpus = same_run ? previous->test.gpus : gpus_used_by(entry, log, inventory, numbers);
+    previous = &entry;
+  }
+}
+
+Finding finding_of(const Remark& remark, std::size_t task, const Run& run) {
+  const std::vector<std::size_t>& hosts = run.tasks[task].hosts;
+  return {.severity = remark.severity,
+          .kind = remark.kind,
+          .host = hosts.size() <= 2 ? std::optional{hosts.front()} : std::nullopt,
+          .part = remark.part,
+          .peer = hosts.size() == 2 ? std::optional{hosts.back()} : std::nullopt,
+          .message = remark.message,
+          .fix = remark.fix,
+          .results = {task}};
 }
 
 }  // namespace
@@ -154,7 +144,9 @@ Run assemble(std::vector<Log> logs) {
   const HostNumbers numbers = number_hosts(logs);
   Run run{.inventory = make_inventory(logs, numbers), .took = Seconds{0}};
   std::map<std::tuple<std::vector<std::size_t>, std::string, std::string>, int> repeats;
+  SetupFindings setup_findings;
   for (Log& log : logs) {
+    note_gpus_used(log, run.inventory, numbers);
     const std::size_t first = run.tasks.size();
     for (Entry& entry : log.entries) {
       std::vector<std::size_t> hosts;
@@ -165,26 +157,35 @@ Run assemble(std::vector<Log> logs) {
         entry.test.name += fmt::format("_run{}", repeat);
         if (!entry.test.cell.table.empty()) entry.test.cell.table += fmt::format(", run {}", repeat);
       }
-      if (std::ranges::count(entry.hosts, entry.culprit) > 0) {
-        entry.result.suspects = {{.host = numbers.at(entry.culprit)}};
-      }
+      for (const std::string& host : entry.culprits) entry.result.suspects.push_back({numbers.at(host)});
       run.tasks.push_back({.test = std::make_shared<const Test>(std::move(entry.test)), .hosts = hosts});
       run.results.push_back(std::move(entry.result));
     }
-    for (const Remark& remark : log.remarks) {
-      const std::vector<std::size_t>& hosts = run.tasks[first + remark.entry].hosts;
-      run.notes.push_back({.severity = remark.severity,
-                           .kind = remark.kind,
-                           .host = hosts.size() <= 2 ? std::optional{hosts.front()} : std::nullopt,
-                           .part = remark.part,
-                           .peer = hosts.size() == 2 ? std::optional{hosts.back()} : std::nullopt,
-                           .message = remark.message,
-                           .fix = remark.fix,
-                           .results = {first + remark.entry}});
-    }
+    for (const Remark& remark : log.remarks)
+      run.notes.push_back(finding_of(remark, first + remark.entry, run));
+    for (const SetupProblem& problem : log.setup_problems)
+      setup_findings.add(problem, first + problem.entry, run);
   }
+  std::move(setup_findings).write_to(run);
   warn_if_nothing_compares(run);
   return run;
+}
+
+std::vector<Step> split_plan(std::vector<Task> tasks) {
+  // A test's texts are short, but its lists of hosts and GPUs need not be.
+  constexpr std::size_t most_tasks = 1000;
+  constexpr std::size_t most_numbers = 100'000;
+  std::vector<Step> parts;
+  std::size_t numbers = 0;
+  for (Task& task : tasks) {
+    if (parts.empty() || parts.back().size() == most_tasks || numbers >= most_numbers) {
+      parts.emplace_back();
+      numbers = 0;
+    }
+    numbers += task.hosts.size() + task.test->gpus.size();
+    parts.back().push_back(std::move(task));
+  }
+  return parts;
 }
 
 void separate_link_tiers(const std::vector<Entry*>& pairs) {

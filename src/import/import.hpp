@@ -15,4 +15,7 @@ Log read_log(std::string_view file, std::string_view bytes, std::string_view def
 // One finished run from all the logs, with hosts in order of name. Run::info is left to the caller.
 Run assemble(std::vector<Log> logs);
 
+// The tasks in order, in parts small enough for one line of a journal each.
+std::vector<Step> split_plan(std::vector<Task> tasks);
+
 }  // namespace shakedown::logs

@@ -18,6 +18,8 @@ inline constexpr std::size_t most_results = 250'000;
 inline constexpr std::size_t most_host_results = 2'500'000;
 // A GPU counts each time that a run lists it.
 inline constexpr std::size_t most_gpus = 2'500'000;
+// Over all the files. A host is one line of the journal.
+inline constexpr std::size_t most_gpus_of_host = 4096;
 inline constexpr std::size_t longest_name = 255;
 
 // Throws UsageError naming `file` if `count` of `what` is past `limit`.

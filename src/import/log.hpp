@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/nccl_messages.hpp"
 #include "model/run.hpp"
 
 // What another tool's log says, with hosts still known by name.
@@ -23,7 +24,10 @@ struct Entry {
   Test test;
   std::vector<std::string> hosts;
   Result result;
-  std::string culprit;  // The host that caused a failure, where the log shows it.
+  std::vector<std::string> culprits;  // The hosts that caused a failure, where the log shows them.
+  // A collective's ranks, as a range of Log::gpus.
+  std::size_t first_rank = 0;
+  std::size_t listed_ranks = 0;
   // A sweep is judged at its top only: single sizes below it dip by 10% on healthy links.
   bool below_top_of_sweep = false;
 };
@@ -37,11 +41,19 @@ struct Remark {
   std::size_t entry = 0;  // Its evidence.
 };
 
+// A wrong set-up spoils every run alike, so all that have the same cause become one finding.
+struct SetupProblem {
+  SetupAdvice advice;
+  std::string example;  // A place in the log, perhaps with its words.
+  std::size_t entry = 0;
+};
+
 struct Log {
   std::vector<LoggedGpu> gpus;
   std::vector<Entry> entries;
   std::size_t host_results = 0;  // The entries' hosts, summed.
   std::vector<Remark> remarks;
+  std::vector<SetupProblem> setup_problems;
   std::map<std::string, std::map<std::string, std::string>> versions_by_host;
 };
 

@@ -12,15 +12,7 @@
 namespace shakedown::logs {
 namespace {
 
-using Failure = NcclRun::Failure;
-
-// The order in which a run prints its opening lines. One that is out of order begins the next run.
-enum class Stage { version, program, parameters, devices, header, rows };
-
-std::optional<std::string_view> word_after(const Words& words, std::string_view marker) {
-  const auto found = std::ranges::find(words, marker);
-  return found == words.end() || found + 1 == words.end() ? std::nullopt : std::optional{found[1]};
-}
+using Stage = NcclRun::Stage;
 
 std::optional<Stage> stage_of(std::string_view text, const Words& words) {
   if (NcclTable::starts_row(words)) return Stage::rows;
@@ -29,18 +21,8 @@ std::optional<Stage> stage_of(std::string_view text, const Words& words) {
   if (contains(text, "Collective test starting")) return Stage::program;
   if (words[1] == "nThread") return Stage::parameters;
   if (words[1] == "Using" && words[2] == "devices") return Stage::devices;
+  if (NcclRanks::is_rank(text, words)) return Stage::ranks;
   return NcclTable::is_header(words) ? std::optional{Stage::header} : std::nullopt;
-}
-
-// A message that interrupts a row is glued to its last cell: "-1node7". Returns the cell and the host.
-std::pair<std::string_view, std::string_view> unglue(std::string_view word, const NcclRun& run) {
-  constexpr std::size_t widest_cell = 12;
-  for (std::size_t cut = 0; cut < std::min(word.size(), widest_cell); ++cut) {
-    if (run.hosts.contains(std::string{word.substr(cut)})) return {word.substr(0, cut), word.substr(cut)};
-  }
-  const auto cut =
-      word.starts_with("N/A") ? 3 : std::min(word.find_first_not_of("-.0123456789"), word.size());
-  return {word.substr(0, cut), word.substr(cut)};
 }
 
 // The piece of a row, if any, before "host:pid:tid [0] NCCL INFO ...".
@@ -48,49 +30,33 @@ Words before_debug_message(const Words& words, const NcclRun& run) {
   const auto source = std::ranges::find_if(words, [](std::string_view word) { return contains(word, ":"); });
   Words piece{words.begin(), source};
   if (source == words.end() || piece.empty()) return {};
-  if (const auto cell = unglue(source->substr(0, source->find(':')), run).first; !cell.empty()) {
+  if (const auto cell = unglue(source->substr(0, source->find(':')), run.ranks.hosts()).first;
+      !cell.empty()) {
     piece.push_back(cell);
   }
   return piece;
 }
 
-// Errors of nccl-tests itself: "node7: Test NCCL failure common.cu:401 '...'".
-std::optional<Failure> own_failure(const Line& line, const NcclRun& run) {
-  for (const std::string_view marker :
-       {"Test NCCL failure", "Test CUDA failure", "Test timeout", "Test failure"}) {
-    const auto at = line.text.find(marker);
-    if (at == nowhere) continue;
-    const Words before = words_of(std::string_view{line.text}.substr(0, at));
-    std::string_view host = before.size() >= 3 && before.end()[-2] == "pid" ? before.end()[-3]
-                            : before.empty()                                ? ""
-                                                                            : before.back();
-    if (host.ends_with(':')) host.remove_suffix(1);
-    if (marker == "Test failure" && !contains(line.text, ".cu")) return std::nullopt;
-    if (before.size() > 3) host = unglue(host, run).second;
-    return Failure{.line = line.number,
-                   .fault = marker == "Test timeout" ? Kind::hang : Kind::crash,
-                   .message = line.text.substr(at),
-                   .host = to_name(host),
-                   // NCCL's errors reach every rank, whoever caused them.
-                   .is_hosts_own = marker == "Test CUDA failure"};
-  }
-  return std::nullopt;
+// "2.28.7" for the 22807 of "nccl-library=22807".
+std::optional<std::string> library_version(std::string_view text) {
+  const Words rest = words_of(after(text, "nccl-library=").value_or(""));
+  const auto code = to_count(rest.empty() ? "" : rest.front());
+  if (!code || *code < 10000) return std::nullopt;
+  return fmt::format("{}.{}.{}", *code / 10000, *code / 100 % 100, *code % 100);
 }
 
-// Errors of Cray's PALS, Slurm and Open MPI. The last two could be from any job, so they count only after a
-// run.
-std::optional<Failure> launcher_failure(const Line& line, bool after_run) {
-  const std::string_view text = line.text;
-  std::optional<std::string_view> rest = after(text, "start failed on ");
-  const bool is_hosts_own = rest.has_value();
-  if (!rest && after_run && contains(text, ": task")) rest = after(text, "srun: error: ");
-  if (!rest && after_run && contains(text, "exited on signal")) rest = after(text, " on node ");
-  if (!rest) return std::nullopt;
-  return Failure{.line = line.number,
-                 .message = line.text,
-                 .host = to_name(rest->substr(0, rest->find_first_of(": "))),
-                 .is_hosts_own = is_hosts_own};
-}
+// The sizes that a run is to go through.
+struct Sweep {
+  Bytes smallest = 0;
+  std::size_t factor = 0;  // 0 if it adds a step instead.
+
+  Bytes last_size_within(Bytes limit) const {
+    if (smallest == 0 || smallest > limit || factor < 2) return limit;
+    Bytes size = smallest;
+    while (size <= limit / factor) size *= factor;
+    return size;
+  }
+};
 
 class Reader {
  public:
@@ -98,17 +64,17 @@ class Reader {
 
   std::vector<NcclRun> read() && {
     for (const Line& line : transcript_.lines) read_line(line);
-    return std::move(runs_);
+    return join_copies(std::move(runs_));
   }
 
  private:
-  bool is_running() const { return !runs_.empty() && !runs_.back().ended && !runs_.back().failure; }
+  bool is_running() const { return !runs_.empty() && runs_.back().endings == 0 && !runs_.back().failure; }
 
   NcclRun& begin_run() {
     NcclRun& run = runs_.emplace_back();
     require_within(transcript_.file, runs_.size(), most_results, "results");
     stage_ = Stage::version;
-    twins_.clear();
+    sweep_ = {};
     run.collective = std::exchange(program_, {});
     for (const auto& [setting, line] : settings_) {
       remark(Kind::setup,
@@ -134,70 +100,106 @@ class Reader {
   void read_line(const Line& line) {
     if (read_failure(line)) return;
     const Words words = words_of(line.text);
-    if (contains(line.text, " NCCL INFO ") || contains(line.text, " NCCL WARN ")) {
-      if (!is_running()) return;
-      if (line.text.ends_with("Using network Socket") && runs_.back().hosts.size() > 1) {
-        remark(Kind::setup, fmt::format("NCCL used TCP sockets between hosts ({})", transcript_.file),
-               "install the fabric's NCCL plugin or RDMA libraries, then run again");
-      }
-      runs_.back().table.read(line.number, before_debug_message(words, runs_.back()));
+    if (contains(line.text, " NCCL INFO ") || contains(line.text, " NCCL WARN ") ||
+        line.text.starts_with("NCCL version ") || line.text.starts_with("# error: ")) {
+      if (!runs_.empty()) read_debug_message(line, words);
     } else if (const auto stage = stage_of(line.text, words)) {
       read_stage(*stage, line, words);
-    } else if (!runs_.empty() && words.size() > 2 && words[0] == "#" && words[1] == "Rank") {
-      read_rank(line.text, words);
-    } else if (runs_.empty() || !read_ending(line)) {
-      if (is_running()) runs_.back().table.read(line.number, words);
+    } else if (runs_.empty() || !(read_notice(line, words) || read_ending(line))) {
+      if (is_running()) read_table(line, words);
       read_command(line, words);
     }
   }
 
+  void read_table(const Line& line, const Words& words) {
+    NcclRun& run = runs_.back();
+    const std::size_t rows = run.table.rows().size();
+    run.table.read(line.number, words);
+    // NCCL got past what it warned of.
+    if (run.table.rows().size() > rows && !run.failure) run.setup_failure.reset();
+  }
+
+  void read_debug_message(const Line& line, const Words& words) {
+    NcclRun& run = runs_.back();
+    if (is_running()) {
+      if (line.text.ends_with("Using network Socket") && run.ranks.hosts().size() > 1) {
+        remark(Kind::setup, fmt::format("NCCL used TCP sockets between hosts ({})", transcript_.file),
+               "install the fabric's NCCL plugin or RDMA libraries, then run again");
+      }
+      if (const auto version = after(line.text, "NCCL version "); version && contains(*version, "+cuda")) {
+        run.versions.emplace("nccl", to_name(version->substr(0, version->find('+'))));
+      }
+      read_table(line, before_debug_message(words, run));
+    }
+    if (run.endings == 0 && !run.setup_failure) run.setup_failure = setup_warning_on(line);
+  }
+
   void read_stage(Stage stage, const Line& line, const Words& words) {
+    const bool repeats = stage == stage_ && (stage == Stage::ranks || stage == Stage::rows);
     // Rank 0 may print a few more lines after another rank has failed.
-    const bool continues = !runs_.empty() && !runs_.back().ended && (stage > stage_ || stage == Stage::rows);
+    const bool continues = !runs_.empty() && runs_.back().endings == 0 && (stage > stage_ || repeats);
     NcclRun& run = continues ? runs_.back() : begin_run();
     stage_ = stage;
+    if (!run.first_stage) run.first_stage = stage;
     run.last_line = line.number;
     if (stage == Stage::version) {
-      run.version = to_name(word_after(words, "version").value_or(""));
+      if (const auto version = word_after(words, "version")) run.versions["nccl-tests"] = to_name(*version);
+      if (const auto version = library_version(line.text)) run.versions["nccl"] = *version;
     } else if (stage == Stage::program) {
       run.collective = collective_of_program(line.text);
     } else if (stage == Stage::parameters) {
-      run.largest_size = to_count(word_after(words, "maxBytes").value_or("")).value_or(0);
+      read_parameters(words);
+    } else if (stage == Stage::ranks) {
+      run.ranks.read(line.text, words);
+      require_within(transcript_.file, ++ranks_, most_gpus, "GPUs");
     } else if (stage == Stage::header) {
       run.table.read_header(words);
     } else if (stage == Stage::rows) {
-      run.table.read(line.number, words);
+      read_table(line, words);
     }
   }
 
-  // "#  Rank  0 Group  0 Pid 154 on node1 device  0 [0000:52:00] NVIDIA H100"
-  void read_rank(std::string_view text, const Words& words) {
-    const auto host = word_after(words, "on");
-    const auto open = text.find('[');
-    const auto close = text.find(']', open);
-    if (!host || close == nowhere) return;
-    std::string_view address = text.substr(open + 1, close - open - 1);
-    if (address.starts_with("0x")) address.remove_prefix(2);
-    LoggedGpu gpu{
-        .host = to_name(*host), .address = to_name(address), .model = to_name(trim(text.substr(close + 1)))};
-    gpu.twin = twins_[{gpu.host, gpu.address}]++;
+  // "# nThread 1 nGpus 8 minBytes 8 maxBytes 1024 step: 2(factor) ..."
+  void read_parameters(const Words& words) {
+    const auto count_after = [&](std::string_view name) {
+      return to_count(word_after(words, name).value_or("")).value_or(0);
+    };
     NcclRun& run = runs_.back();
-    run.hosts.insert(gpu.host);
-    run.ranks.push_back(std::move(gpu));
-    require_within(transcript_.file, ++ranks_, most_gpus, "GPUs");
-    if (const auto group = word_after(words, "Group")) run.groups.emplace(*group);
+    run.largest_size = count_after("maxBytes");
+    run.gpus_per_process = count_after("nThread") * count_after("nGpus");
+    sweep_.smallest = count_after("minBytes");
+    if (const auto step = word_after(words, "step:"); step && step->ends_with("(factor)")) {
+      sweep_.factor = to_count(step->substr(0, step->find('('))).value_or(0);
+    }
+  }
+
+  // What stands between the list of ranks and the first row.
+  bool read_notice(const Line& line, const Words& words) {
+    NcclRun& run = runs_.back();
+    if (line.text.starts_with("# Reducing maxBytes to ")) {
+      if (const auto limit = to_count(words[4])) run.largest_size = sweep_.last_size_within(*limit);
+    } else if (line.text.ends_with("is not a power of 2, skipping")) {
+      run.skipped = true;
+    } else if (stage_ == Stage::ranks && NcclRanks::is_ellipsis(words)) {
+      run.ranks.read_ellipsis();
+    } else {
+      return false;
+    }
+    return true;
   }
 
   bool read_failure(const Line& line) {
-    static const NcclRun no_run;
-    const NcclRun& last = runs_.empty() ? no_run : runs_.back();
-    auto failure = own_failure(line, last);
-    if (!failure) failure = launcher_failure(line, !runs_.empty());
+    const NcclRun* last = runs_.empty() ? nullptr : &runs_.back();
+    const auto failure = failure_on(line, last);
     if (!failure) return false;
-    // One fault prints many lines, and so does a job that Slurm ends or that exits with its own verdict.
-    const bool failed_itself = std::ranges::count(last.remarks, Severity::fail, &Remark::severity) > 0;
-    if (last.failure || last.cancelled || failed_itself) return true;
-    (is_running() ? runs_.back() : begin_run()).failure = std::move(failure);
+    if (last != nullptr) {
+      // A job that Slurm ends, or that exits with its own verdict, is reported like one that crashed.
+      const bool failed_itself =
+          last->wrong_values_line || std::ranges::count(last->remarks, Severity::fail, &Remark::severity) > 0;
+      if (last->cancelled || (failed_itself && failure->only_reports_exit)) return true;
+    }
+    const bool continues = last != nullptr && (last->endings == 0 || last->failure);
+    (continues ? runs_.back() : begin_run()).add_failure(*failure);
     return true;
   }
 
@@ -206,11 +208,8 @@ class Reader {
     const std::string_view text = line.text;
     const Words values = words_of(after(text, ":").value_or(""));
     if (contains(text, "Out of bounds values")) {
-      if (text.ends_with("FAILED") && !run.failure) {
-        run.failure = {
-            .line = line.number, .fault = Kind::corrupt, .message = "nccl-tests found wrong values"};
-      }
-      run.ended = run.ended || text.ends_with("OK") || text.ends_with("FAILED");
+      if (text.ends_with("FAILED")) run.wrong_values_line = line.number;
+      if (text.ends_with("OK") || text.ends_with("FAILED")) ++run.endings;
     } else if (contains(text, "Avg bus bandwidth")) {
       if (!values.empty()) run.average = to_figure(values.front());
       if (text.ends_with("FAILED")) {
@@ -260,7 +259,7 @@ class Reader {
   std::size_t ranks_ = 0;
   // Of the last run.
   Stage stage_ = Stage::version;
-  std::map<std::pair<std::string, std::string>, int> twins_;
+  Sweep sweep_;
   // For the next run.
   std::string program_;
   std::map<std::string, std::size_t> settings_;

@@ -16,6 +16,7 @@ struct Program {
   bool reduces;
   bool rooted;
   bool checks_in_place;
+  bool leaves_reduction_blank = false;
 };
 
 // A name stands before those that it contains. sendrecv prints "sum" although it reduces nothing.
@@ -27,7 +28,8 @@ constexpr Program programs[] = {{"all_reduce", Collective::all_reduce, true, fal
                                 {"broadcast", Collective::broadcast, false, true, true},
                                 {"reduce", Collective::reduce, true, true, true},
                                 {"gather", Collective::all_gather, false, true, true},
-                                {"scatter", Collective::all_gather, false, true, true}};
+                                {"scatter", Collective::all_gather, false, true, true},
+                                {"hypercube", Collective::sendrecv, false, false, true, true}};
 
 bool is_name_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0; }
 
@@ -40,6 +42,7 @@ std::string letters_of(std::string_view text) {
 bool fits(const Program& program, const NcclRow& row, std::size_t ranks) {
   constexpr double printed_precision = 0.02;
   if (program.rooted != row.rooted || program.reduces == row.reduction.empty()) return false;
+  if (program.leaves_reduction_blank && !row.reduction_is_blank) return false;
   const NcclFigures& figures = row.placements.front();
   if (figures.wrong && program.checks_in_place != row.placements.back().checked) return false;
   if (ranks < 2) return true;
@@ -91,11 +94,17 @@ void NcclTable::read(std::size_t line, const Words& words) {
     pieces_line_ = line;
   } else if (pieces_.empty() || words.empty() || !is_cell(words.front())) {
     const bool shaped_like_row =
-        has_header() && words.size() == columns_.size() && to_figure(words.end()[-2]);
+        has_header() &&
+        (words.size() == columns_.size() || (words.size() + 1 == columns_.size() && is_type(words[2]))) &&
+        to_figure(words.end()[-2]);
     if (shaped_like_row && !damaged_line_) damaged_line_ = line;
     return;
   }
   pieces_.insert(pieces_.end(), words.begin(), words.end());
+  constexpr std::size_t redop = 3;
+  if (has_header() && columns_[redop] == "redop" && pieces_.size() > redop && is_cell(pieces_[redop])) {
+    pieces_.insert(pieces_.begin() + redop, "");
+  }
   const std::vector<std::string> guessed = has_header() ? std::vector<std::string>{} : guess_columns(pieces_);
   const std::vector<std::string>& columns = has_header() ? columns_ : guessed;
   if (pieces_.size() >= columns.size()) finish_row(columns);
@@ -113,6 +122,7 @@ void NcclTable::finish_row(const std::vector<std::string>& columns) {
     const std::string& word = pieces_[index];
     const auto figure = to_figure(word);
     if (column == "redop") {
+      row.reduction_is_blank = word.empty();
       if (word != "none") row.reduction = to_name(word);
     } else if (column == "root") {
       row.rooted = word != "-1";

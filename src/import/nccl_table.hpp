@@ -23,7 +23,8 @@ struct NcclRow {
   std::size_t line = 0;
   Bytes size = 0;
   std::string type;
-  std::string reduction;  // Empty for none.
+  std::string reduction;            // Empty for none.
+  bool reduction_is_blank = false;  // As only hypercube_perf and old builds print it; the rest say "none".
   bool rooted = false;
   // Out of place, then in place. Some builds print only one.
   std::vector<NcclFigures> placements;

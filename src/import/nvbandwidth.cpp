@@ -4,12 +4,28 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "core/text.hpp"
+#include "import/cuda_messages.hpp"
 #include "import/importers.hpp"
 
 namespace shakedown::logs::nvbandwidth {
 namespace {
+
+const SetupAdvice unplaced_ranks{
+    "the log does not say which host each rank is on, so such GPUs are numbered by rank on a stand-in host",
+    "import nvbandwidth's text output, with its list of processes"};
+const SetupAdvice starts_midway{"the log starts in the middle of a matrix, whose first rows are missing",
+                                "import the whole log"};
+
+// Old versions print 0.00 where newer ones print N/A, as the diagonal shows.
+bool has_zeros_for_blanks(const Matrix& matrix) {
+  if (matrix.rows.empty()) return false;
+  const MatrixRow& row = matrix.rows.front();
+  const std::size_t diagonal = number_of_row(row.label).value_or(0);
+  return diagonal < row.cells.size() && row.cells[diagonal] != "N/A";
+}
 
 class Converter {
  public:
@@ -20,23 +36,56 @@ class Converter {
         host_{invocation.host.empty() ? transcript.host : invocation.host} {}
 
   void convert() {
-    for (std::size_t column = 0; column < invocation_.gpus.size(); ++column) note_gpu(gpu_at(column));
+    for (const auto& [column, gpu] : invocation_.gpus) {
+      note_gpu(gpu_at(column));
+      listed_hosts_.insert(gpu_at(column).host);
+    }
     for (const Testcase& testcase : invocation_.testcases) {
       for (const Matrix& matrix : testcase.matrices) add_matrix(testcase, matrix);
-      if (!testcase.outcome) continue;
-      transcript_.add(log_, {.test = {.suite = "nvbandwidth", .name = testcase.name, .unit = "GB/s"},
-                             .hosts = {host_},
-                             .result = *testcase.outcome});
+      if (testcase.outcome) add_outcome(testcase);
     }
     log_.versions_by_host[host_].insert(invocation_.versions.begin(), invocation_.versions.end());
   }
 
  private:
-  LoggedGpu gpu_at(std::size_t column) const {
-    LoggedGpu gpu = column < invocation_.gpus.size() ? invocation_.gpus[column] : LoggedGpu{};
+  LoggedGpu gpu_at(std::size_t column, bool spans_hosts = false) const {
+    const auto listed = invocation_.gpus.find(column);
+    LoggedGpu gpu = listed != invocation_.gpus.end() ? listed->second : LoggedGpu{};
+    // A rank that the list leaves out may be on any host, and must not count against one that it names.
+    if (listed == invocation_.gpus.end() && spans_hosts && !invocation_.gpus.empty())
+      gpu.host = host_ + "-partners";
     if (gpu.host.empty()) gpu.host = host_;
     if (!gpu.index) gpu.index = static_cast<int>(column);
     return gpu;
+  }
+
+  // An error ends the job on every host. It is held against those that report it, unless all do, or it is
+  // wrong data, which may come from any sender.
+  void add_outcome(const Testcase& testcase) {
+    std::set<std::string> hosts = testcase.failed_hosts;
+    hosts.insert(listed_hosts_.begin(), listed_hosts_.end());
+    if (hosts.empty()) hosts.insert(host_);
+    const auto add = [&](const std::set<std::string>& on, const Result& result) {
+      transcript_.add(log_, {.test = {.suite = "nvbandwidth", .name = testcase.name, .unit = "GB/s"},
+                             .hosts = {on.begin(), on.end()},
+                             .result = result});
+    };
+    const Result& outcome = *testcase.outcome;
+    if (outcome.fault != Kind::crash || testcase.failed_hosts.empty() || testcase.failed_hosts == hosts) {
+      add(hosts, outcome);
+      if (testcase.setup_problem) note(*testcase.setup_problem, outcome.reason);
+      return;
+    }
+    for (const std::string& host : testcase.failed_hosts) {
+      add({host}, outcome);
+      hosts.erase(host);
+    }
+    add(hosts, transcript_.not_run(testcase.line,
+                                   "an error on " + *testcase.failed_hosts.begin() + " ended the job"));
+  }
+
+  void note(const SetupAdvice& advice, std::string example) {
+    log_.setup_problems.push_back({advice, std::move(example), log_.entries.size() - 1});
   }
 
   void note_gpu(const LoggedGpu& gpu) {
@@ -50,7 +99,7 @@ class Converter {
     for (const std::string_view half : {"Read1", "Read2", "Write1", "Write2", "Total"}) {
       if (contains(matrix.description, half)) name += "_" + lower_case(half);
     }
-    const bool latency = contains(matrix.description, "(ns)");
+    const bool latency = contains(matrix.description, "(ns)") || contains(name, "latency");
     const Resource resource = contains(name, "host")    ? Resource::pcie
                               : contains(name, "local") ? Resource::hbm
                                                         : Resource::peer_link;
@@ -70,23 +119,23 @@ class Converter {
   void add_matrix(const Testcase& testcase, const Matrix& matrix) {
     const Test shared = describe(testcase, matrix);
     const bool between_gpus = is_between_gpus(shared.name);
-    // Old versions print 0.00 where newer ones print N/A, as the diagonal shows.
-    const bool zero_is_blank =
-        !matrix.rows.empty() && !matrix.rows[0].cells.empty() && matrix.rows[0].cells[0] != "N/A";
+    const bool spans_hosts = shared.name.starts_with("multinode");
+    const bool zero_is_blank = between_gpus && has_zeros_for_blanks(matrix);
     const std::size_t first = log_.entries.size();
     for (const MatrixRow& row : matrix.rows) {
-      // The bisection test's rows read "0->4".
-      const Words ends = split(row.label, '-');
-      const auto from = static_cast<std::size_t>(to_index(ends.front()).value_or(0));
-      const auto partner =
-          ends.size() == 2 && ends[1].starts_with('>') ? to_index(ends[1].substr(1)) : std::nullopt;
+      const std::size_t from = number_of_row(row.label).value_or(0);
+      const auto partner = to_index(after(row.label, "->").value_or(""));
       for (std::size_t column = 0; column < row.cells.size(); ++column) {
         const std::size_t to = partner ? static_cast<std::size_t>(*partner) : column;
         if (between_gpus && from == to) continue;
-        Entry entry = between_gpus || partner ? pair_entry(shared, gpu_at(from), gpu_at(to))
-                                              : gpu_entry(shared, from, gpu_at(to));
-        entry.result = result_of(row.cells[column], row.line, between_gpus && zero_is_blank);
+        Entry entry = between_gpus || partner
+                          ? pair_entry(shared, gpu_at(from, spans_hosts), gpu_at(to, spans_hosts))
+                          : gpu_entry(shared, from, gpu_at(to, spans_hosts));
+        entry.result = result_of(row.cells[column], row.line, zero_is_blank);
         transcript_.add(log_, std::move(entry));
+        if (spans_hosts && !invocation_.gpus.contains(to) && !std::exchange(warned_of_ranks_, true)) {
+          note(unplaced_ranks, transcript_.place(row.line));
+        }
       }
     }
     std::vector<Entry*> pairs;
@@ -94,7 +143,11 @@ class Converter {
       if (log_.entries[index].test.gpus.size() == 2) pairs.push_back(&log_.entries[index]);
     }
     separate_link_tiers(pairs);
-    warn_of_isolated_gpus(pairs);
+    if (matrix.lacks_first_rows && log_.entries.size() > first) {
+      note(starts_midway, transcript_.place(matrix.rows.front().line));
+    } else {
+      warn_of_isolated_gpus(pairs);
+    }
   }
 
   // N/A is no fault in itself, but a GPU that reaches no other, where most do, has lost its links.
@@ -166,6 +219,8 @@ class Converter {
   std::string host_;
   std::set<std::pair<std::string, int>> noted_;
   std::set<std::pair<std::string, int>> warned_;
+  std::set<std::string> listed_hosts_;
+  bool warned_of_ranks_ = false;
 };
 
 }  // namespace
@@ -184,6 +239,25 @@ std::optional<Kind> fault_of(std::string_view text) {
   if (contains(text, "Invalid value when checking the pattern")) return Kind::corrupt;
   if (contains(text, " in expression ") || text.starts_with("Error: ")) return Kind::crash;
   return std::nullopt;
+}
+
+void add_error(Testcase& testcase, std::string_view text, std::size_t line, const Transcript& transcript) {
+  // "... in expression f(x) on HOST, rank = 3 in ..."
+  if (const auto end = text.find(", rank = "); end != nowhere) {
+    const Words before = words_of(text.substr(0, end));
+    if (before.size() > 1 && before.end()[-2] == "on") testcase.failed_hosts.insert(to_name(before.back()));
+  }
+  if (testcase.outcome) return;
+  testcase.line = line;
+  testcase.setup_problem = cuda_setup_problem(text);
+  testcase.outcome = testcase.setup_problem
+                         ? transcript.not_run(line, text)
+                         : transcript.failed(line, fault_of(text).value_or(Kind::crash), text);
+}
+
+std::optional<std::size_t> number_of_row(std::string_view label) {
+  const auto number = to_index(label.substr(0, label.find("->")));
+  return number ? std::optional{static_cast<std::size_t>(*number)} : std::nullopt;
 }
 
 Result waived() {

@@ -58,11 +58,11 @@ Invocation from_json(const Json& report, const Transcript& transcript, std::size
       invocation.host = to_name(text.substr(host + 3, text.size() - host - 4));
       text = text.substr(0, host);
     }
-    invocation.gpus.push_back(parse_gpu(text.substr(0, text.find(':')), after(text, ":").value_or("")));
+    invocation.gpus.emplace(invocation.gpus.size(),
+                            parse_gpu(text.substr(0, text.find(':')), after(text, ":").value_or("")));
   }
 
   const std::string error = text_at(report, "error");
-  const Result failure = transcript.failed(line, fault_of(error).value_or(Kind::crash), trim(error));
   bool error_placed = error.empty();
   for (const Json& item : list_at(report, "testcases")) {
     Testcase testcase{.name = to_name(text_at(item, "name")), .matrices = matrices_of(item, line)};
@@ -71,7 +71,7 @@ Invocation from_json(const Json& report, const Transcript& transcript, std::size
     if (status == "Waived") {
       testcase.outcome = waived();
     } else if (status == "Running" && !error_placed) {
-      testcase.outcome = failure;
+      add_error(testcase, trim(error), line, transcript);
       error_placed = true;
     } else if (lower_case(status) == "error" || !text_at(item, "error").empty()) {
       testcase.outcome = transcript.failed(line, Kind::crash,
@@ -83,7 +83,8 @@ Invocation from_json(const Json& report, const Transcript& transcript, std::size
     invocation.testcases.push_back(std::move(testcase));
     require_within(transcript.file, invocation.testcases.size(), most_results, "results");
   }
-  if (!error_placed) invocation.testcases.push_back({.name = "start", .outcome = failure});
+  if (!error_placed)
+    add_error(invocation.testcases.emplace_back(Testcase{.name = "start"}), trim(error), line, transcript);
   return invocation;
 }
 

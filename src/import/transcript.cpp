@@ -168,12 +168,14 @@ std::vector<Transcript> read_transcripts(std::string_view file, std::string_view
   if (writers.empty()) writers.emplace_back();
   for (const Labelled& writer : writers) {
     std::string host = to_name(writer.label);
-    if (writer.is_rank && writers.size() > 1) {
+    const bool is_one_of_many_tasks = writer.is_rank && writers.size() > 1;
+    if (is_one_of_many_tasks) {
       host = fmt::format("{}-task{}", default_host, host);
     } else if (writer.is_rank || host.empty()) {
       host = default_host;
     }
-    transcripts.push_back({.file = std::string{file}, .host = host});
+    transcripts.push_back(
+        {.file = std::string{file}, .host = host, .is_one_of_many_tasks = is_one_of_many_tasks});
   }
 
   // Other ranks' errors and the launcher's own lines go with whoever wrote last.

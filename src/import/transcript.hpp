@@ -20,6 +20,7 @@ struct Transcript {
   std::string file;
   std::string host;  // For output that names none: from the lines' prefix, or else the default.
   std::vector<Line> lines;
+  bool is_one_of_many_tasks = false;  // Other tasks of the same launch printed a tool's output too.
 
   // "FILE:LINE"
   std::string place(std::size_t line) const;

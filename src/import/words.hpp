@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -36,6 +37,11 @@ inline std::optional<std::string_view> after(std::string_view text, std::string_
   return trim(text.substr(at + marker.size()));
 }
 
+inline std::optional<std::string_view> word_after(const Words& words, std::string_view marker) {
+  const auto found = std::ranges::find(words, marker);
+  return found == words.end() || found + 1 == words.end() ? std::nullopt : std::optional{found[1]};
+}
+
 // For a host, a model, a version or a test, which every result that follows may repeat.
 inline std::string to_name(std::string_view text) { return std::string{text.substr(0, longest_name)}; }
 
@@ -50,9 +56,8 @@ inline std::optional<std::size_t> to_count(std::string_view word) { return to_nu
 
 // A count small enough to number a GPU or a NUMA node.
 inline std::optional<int> to_index(std::string_view word) {
-  constexpr std::size_t most_parts = 4096;
   const auto count = to_count(word);
-  return count && *count < most_parts ? std::optional{static_cast<int>(*count)} : std::nullopt;
+  return count && *count < most_gpus_of_host ? std::optional{static_cast<int>(*count)} : std::nullopt;
 }
 
 }  // namespace shakedown::logs

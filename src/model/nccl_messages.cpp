@@ -54,7 +54,7 @@ constexpr KnownProblem known_problems[] = {
     {{"out of memory", "failed to cuda calloc", "failed to cuda malloc"},
      "the GPU has too little free memory",
      "stop other jobs on this GPU, or use a smaller size"},
-    {{"invalid usage"},
+    {{"invalid usage", "invalid argument (run with nccl_debug"},
      "NCCL refused its settings or the way that it was called",
      "run again with NCCL_DEBUG=WARN for the reason, and check the NCCL_* variables and nccl.conf"},
 };

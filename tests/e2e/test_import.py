@@ -11,6 +11,9 @@ from harness import CORPUS, needs_corpus, shakedown
 SLOW_PAIRS = {(1, 4), (2, 3), (2, 6), (4, 6), (4, 9), (11, 12), (13, 16), (13, 17)}
 FAILED_PAIRS = {(5, 16), (7, 16)}
 TRUNCATED_PAIRS = {(2, 8), (3, 8), (8, 9)}
+CASES = CORPUS.parent / "cases"
+
+needs_cases = pytest.mark.skipif(not CASES.is_dir(), reason=f"no logs at {CASES}")
 
 
 def pair_of(item):
@@ -175,6 +178,70 @@ def test_a_truncated_log_is_incomplete(tmp_path):
     log = pair_log(tmp_path, "a", "b", 45)
     log.write_text(log.read_text().split("# Out of bounds")[0])
     assert import_logs(tmp_path, log).code == 3
+
+
+def outcome_of(run):
+    return run.code, {host["name"]: host["verdict"] for host in run.report["hosts"]}
+
+
+def test_nccl_refusing_its_settings_fails_nobody(tmp_path):
+    logs = [pair_log(tmp_path, *pair, 45) for pair in ("ab", "ac", "bc")]
+    for log in logs:
+        error = f"{log.name[0]}: Test NCCL failure common.cu:390 'invalid usage (run with NCCL_DEBUG=WARN) / '\n"
+        log.write_text(log.read_text().split("  1073741824  268")[0] + error)
+    run = import_logs(tmp_path, *logs)
+    assert outcome_of(run) == (3, dict.fromkeys("abc", "incomplete"))
+    assert [(f["kind"], f["results"]) for f in run.report["findings"] if "NCCL" in f["fix"]] == [("setup", [0, 1, 2])]
+    validate(run.report)
+
+
+def test_a_multinode_error_fails_its_own_host(tmp_path):
+    log = tmp_path / "job.log"
+    log.write_text(
+        "nvbandwidth Version: v0.8\n"
+        "Process 0 (tray1): device 0: Test GPU (00000008:01:00)\n"
+        "Process 1 (tray2): device 0: Test GPU (00000008:01:00)\n"
+        "Running multinode_device_to_device_memcpy_read_ce.\n"
+        "[CUDA_ERROR_UNKNOWN] unknown error in expression f(x) on tray2, rank = 1 in g() : a.cpp:70\n"
+    )
+    assert outcome_of(import_logs(tmp_path, log)) == (1, {"tray1": "incomplete", "tray2": "fail"})
+
+
+@needs_cases
+@pytest.mark.parametrize(
+    ("logs", "code", "verdicts"),
+    [
+        ("hypercube/clean-g2.log", 0, {"n1": "pass"}),
+        ("hypercube/wrong-values-g4.log", 0, {"n1": "pass"}),
+        ("all-rank-zero/*", 3, {"n1": "incomplete"}),
+        ("invalid-usage/*", 3, dict.fromkeys(["n1", "n2", "n3"], "incomplete")),
+        ("shortened-ranks/*", 0, dict.fromkeys(["a1", "a2", "b1", "b4", "c1", "c16", "d1", "d32"], "pass")),
+    ],
+)
+def test_logs_that_only_look_like_faults_fail_nobody(tmp_path, logs, code, verdicts):
+    run = import_logs(tmp_path, *CASES.glob(logs))
+    assert outcome_of(run) == (code, verdicts)
+    assert logs.endswith("clean-g2.log") or any(f["kind"] == "setup" and f["results"] for f in run.findings("warn"))
+
+
+def test_no_line_of_the_journal_grows_with_the_number_of_results(tmp_path):
+    longest = []
+    for hosts in (1000, 4000):
+        log = tmp_path / f"{hosts}.log"
+        log.write_text("".join(f"# host n{host}\ngpu0_to_gpu0_by_sm 700\n" for host in range(hosts)))
+        run = import_logs(tmp_path / str(hosts), log)
+        assert (run.code, len(values_of(run))) == (0, hosts)
+        longest.append(max(map(len, (run.directory / "journal.jsonl").read_text().splitlines())))
+    assert longest[1] < 1.1 * longest[0]
+
+
+@needs_corpus
+def test_the_tail_of_a_real_nvbandwidth_log_is_read(tmp_path):
+    log = PEERS / "nvbandwidth" / "8xv100-d2d-bidir-ce.log"
+    (tmp_path / "tail.log").write_text("memcpy CE" + log.read_text().split("memcpy CE", 1)[1])
+    whole, tail = import_logs(tmp_path / "a", log), import_logs(tmp_path / "b", tmp_path / "tail.log")
+    figures = [[(r["name"], r["value"]) for r in run.results(status="measured")] for run in (whole, tail)]
+    assert (tail.code, figures[1]) == (0, figures[0])
 
 
 def test_logs_that_name_no_host_are_told_apart_by_their_folders(tmp_path):

@@ -1,5 +1,6 @@
 #include "import/import.hpp"
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -9,91 +10,10 @@
 #include "core/text.hpp"
 #include "import/limits.hpp"
 #include "import/words.hpp"
+#include "import_logs.hpp"
 
 namespace shakedown::logs {
 namespace {
-
-const std::string nccl_opening =
-    R"(# nThread 1 nGpus 1 minBytes 33554432 maxBytes 67108864 step: 2(factor) warmup iters: 5
-# Using devices
-#  Rank  0 Group  0 Pid 11 on ash device  0 [0000:1b:00] Test GPU
-#  Rank  1 Group  0 Pid 12 on ash device  1 [0000:43:00] Test GPU
-#  Rank  2 Group  0 Pid 21 on elm device  0 [0000:1b:00] Test GPU
-#  Rank  3 Group  0 Pid 22 on elm device  1 [0000:43:00] Test GPU
-#      size    count   type  redop  root    time  algbw  busbw #wrong    time  algbw  busbw #wrong
-)";
-const std::string nccl_rows =
-    R"(   33554432  8388608  float    sum    -1  1677.7  20.00  30.00      0  1677.7  20.00  30.00      0
-   67108864 16777216  float    sum    -1  2236.9  30.00  45.00      0  2164.8  31.00  46.50      0
-)";
-const std::string nccl_ending = "# Out of bounds values : 0 OK\n# Avg bus bandwidth    : 37.875\n";
-const std::string nccl_log = nccl_opening + nccl_rows + nccl_ending;
-
-const std::string nvbandwidth_log = R"(nvbandwidth Version: v0.8
-Driver Version: 570.1
-
-oak
-Device 0: Test GPU (00000000:1b:00)
-Device 1: Test GPU (00000000:43:00)
-
-Running host_to_device_memcpy_ce.
-memcpy CE CPU(row) -> GPU(column) bandwidth (GB/s)
-           0         1
- 0     51.25     52.75
-
-SUM host_to_device_memcpy_ce 104.00
-
-Waived:
-Running device_to_device_latency_sm.
-Device to Device Latency SM GPU(row) <-> GPU(column) (ns)
-           0         1
- 0       N/A    801.50
- 1    802.50       N/A
-
-SUM device_to_device_latency_sm 1604.00
-
-NOTE: The reported results may not reflect the full capabilities of the platform.
-)";
-
-const std::string nvbandwidth_json = R"json({
-"nvbandwidth": {"GPU Device list": ["0: Test GPU (00000000:1b:00): (oak)", "1: Test GPU (00000000:43:00): (oak)"],
-  "testcases": [{"name": "device_to_device_bidirectional_memcpy_write_ce", "status": "Passed",
-    "bandwidth_description": "memcpy CE GPU(row) <-> GPU(column) Total bandwidth (GB/s)",
-    "bandwidth_matrix": [["N/A", "1"], ["2", "N/A"], ["N/A", "3"], ["4", "N/A"], ["N/A", "4"], ["6", "N/A"]]}]}
-}
-)json";
-
-const std::string gpu_copy_log =
-    "cpu_to_gpu0_by_dma_under_numa0 25.5\ngpu0_to_gpu0_by_sm 700\ngpu_all_to_gpu1_write_by_sm 55\n";
-
-shakedown::Run imported(const std::string& text, std::string_view file = "dir/test.log") {
-  return assemble({read_log(file, text, "fallback")});
-}
-
-using Figures = std::map<std::string, double>;
-
-Figures figures_of(const shakedown::Run& run) {
-  Figures figures;
-  for (std::size_t index = 0; index < run.tasks.size(); ++index) {
-    if (run.results[index].status != Status::measured) continue;
-    figures[run.inventory.hosts[run.tasks[index].hosts.front()].name + " " + run.tasks[index].test->name] =
-        run.results[index].value;
-  }
-  return figures;
-}
-
-std::ptrdiff_t count_with(const shakedown::Run& run, Status status) {
-  return std::ranges::count(run.results, status, &Result::status);
-}
-
-std::string replaced(std::string text, const std::string& from, const std::string& to) {
-  EXPECT_NE(text.find(from), std::string::npos) << from;
-  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
-    text.replace(at, from.size(), to);
-  return text;
-}
-
-const Figures nccl_figures{{"ash all_reduce_4ranks_32MiB", 30}, {"ash all_reduce_4ranks_64MiB", 45}};
 
 TEST(Import, ReadsBusBandwidthAndJudgesOnlyTheTopOfASweep) {
   const auto run = imported(nccl_log);
@@ -271,8 +191,7 @@ std::string repeated(const std::string& text, std::size_t times) {
 
 TEST(Import, RefusesAFilePastEachLimit) {
   std::string many_hosts = "# Using devices\n";
-  for (int host = 0; host < 2500; ++host)
-    many_hosts += "# Rank 0 on h" + std::to_string(host) + " [1b] GPU\n";
+  for (int host = 0; host < 2500; ++host) many_hosts += fmt::format("# Rank {0} on h{0} [1b] GPU\n", host);
   const std::string json = "\"nvbandwidth\": {\"a\": ";
   for (const auto& [log, cause] : std::initializer_list<std::pair<std::string, std::string>>{
            {std::string(most_lines + 1, '\n'), "has more than 10000000 lines"},
@@ -323,7 +242,10 @@ TEST(Import, ALogCutAtAnyByteNeverLooksWhole) {
 
 TEST(Import, ShuffledAndDamagedLogsGiveAConsistentRunOrARefusal) {
   const std::string all =
-      nccl_log + nvbandwidth_log + gpu_copy_log + nvbandwidth_json + "ash: Test CUDA failure a.cu:1\n";
+      nccl_log + nvbandwidth_log + gpu_copy_log + nvbandwidth_json +
+      "ash: Test CUDA failure a.cu:1\n...\n# Reducing maxBytes to 9\nelm: Test NCCL failure a.cu:1 'invalid "
+      "usage'\n"
+      "Process 1 (yew): device 0: GPU\nASSERT in expression x on yew, rank = 1 in f() : a.cpp:1\n";
   const auto lines = split(all, '\n');
   std::mt19937 random{7};
   for (int round = 0; round < 2000; ++round) {
@@ -337,6 +259,8 @@ TEST(Import, ShuffledAndDamagedLogsGiveAConsistentRunOrARefusal) {
       const auto run = imported(log);
       for (std::size_t index = 0; index < run.tasks.size(); ++index) {
         ASSERT_LT(run.tasks[index].hosts.at(0), run.inventory.hosts.size());
+        const Host& host = run.inventory.hosts[run.tasks[index].hosts[0]];
+        for (const int gpu : run.tasks[index].test->gpus) ASSERT_NE(host.find_gpu(gpu), nullptr) << log;
         ASSERT_EQ(run.results[index].reason.empty(), run.results[index].status == Status::measured) << log;
       }
     } catch (const UsageError&) {

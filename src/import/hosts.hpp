@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "import/log.hpp"
+
+// One inventory from what several logs show of each host.
+namespace shakedown::logs {
+
+// Puts node2 before node10.
+struct NaturalOrder {
+  bool operator()(const std::string& left, const std::string& right) const;
+};
+
+using HostNumbers = std::map<std::string, std::size_t, NaturalOrder>;
+
+HostNumbers number_hosts(const std::vector<Log>& logs);
+
+// Also gives each of the logs' GPUs its index. Throws UsageError for a host with too many.
+Inventory make_inventory(std::vector<Log>& logs, const HostNumbers& numbers);
+
+// Test::gpus for a collective of `log`: none if it had every GPU of its hosts. A test has one list
+// for all its hosts, so where they used different GPUs only the list's length holds.
+std::vector<int> gpus_used_by(const Entry& entry, const Log& log, const Inventory& inventory,
+                              const HostNumbers& numbers);
+
+}  // namespace shakedown::logs
