@@ -2,9 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <set>
-#include <span>
 #include <tuple>
 
 #include "core/error.hpp"
@@ -138,35 +136,6 @@ Inventory make_inventory(std::vector<Log>& logs, const HostNumbers& numbers) {
     }
   }
   return inventory;
-}
-
-std::vector<int> gpus_used_by(const Entry& entry, const Log& log, const Inventory& inventory,
-                              const HostNumbers& numbers) {
-  std::map<std::size_t, std::set<int>> used_by_host;
-  for (const LoggedGpu& gpu : std::span{log.gpus}.subspan(entry.first_rank, entry.listed_ranks)) {
-    used_by_host[numbers.at(gpu.host)].insert(*gpu.index);
-  }
-  bool uses_all = true;
-  bool alike = true;
-  std::size_t fewest = most_gpus_of_host;
-  for (const auto& [host, used] : used_by_host) {
-    uses_all = uses_all && used.size() == inventory.hosts[host].gpus.size();
-    alike = alike && used == used_by_host.begin()->second;
-    fewest = std::min(fewest, used.size());
-  }
-  // A host that is named only by its error has no GPU to list.
-  if (uses_all || used_by_host.size() < entry.hosts.size()) return {};
-  const auto& [first_host, used] = *used_by_host.begin();
-  if (alike) return {used.begin(), used.end()};
-  std::vector<int> stand_ins;
-  for (const Gpu& gpu : inventory.hosts[first_host].gpus) {
-    const auto has_it = [&](const auto& host) {
-      return inventory.hosts[host.first].find_gpu(gpu.index) != nullptr;
-    };
-    if (std::ranges::all_of(used_by_host, has_it)) stand_ins.push_back(gpu.index);
-    if (stand_ins.size() == fewest) break;
-  }
-  return stand_ins;
 }
 
 }  // namespace shakedown::logs

@@ -22,9 +22,4 @@ HostNumbers number_hosts(const std::vector<Log>& logs);
 // Also gives each of the logs' GPUs its index. Throws UsageError for a host with too many.
 Inventory make_inventory(std::vector<Log>& logs, const HostNumbers& numbers);
 
-// Test::gpus for a collective of `log`: none if it had every GPU of its hosts. A test has one list
-// for all its hosts, so where they used different GPUs only the list's length holds.
-std::vector<int> gpus_used_by(const Entry& entry, const Log& log, const Inventory& inventory,
-                              const HostNumbers& numbers);
-
 }  // namespace shakedown::logs

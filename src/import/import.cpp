@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 #include <tuple>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -91,13 +93,21 @@ class SetupFindings {
   std::map<std::string, Group> groups_;
 };
 
+// For a collective inside one host that left some of its GPUs out. Between hosts each may have lent different
+// GPUs, which a test's one list cannot say; the metric gives the numbers of ranks and hosts.
 void note_gpus_used(Log& log, const Inventory& inventory, const HostNumbers& numbers) {
-  const Entry* previous = nullptr;
+  std::optional<std::size_t> first_rank;
+  std::set<int> used;
   for (Entry& entry : log.entries) {
     if (entry.listed_ranks == 0) continue;
-    const bool same_run = previous != nullptr && previous->first_rank == entry.first_rank;
-    entry.test.gpus = same_run ? previous->test.gpus : gpus_used_by(entry, log, inventory, numbers);
-    previous = &entry;
+    if (std::exchange(first_rank, entry.first_rank) != entry.first_rank) {
+      used.clear();
+      for (const LoggedGpu& gpu : std::span{log.gpus}.subspan(entry.first_rank, entry.listed_ranks))
+        used.insert(*gpu.index);
+    }
+    if (used.size() < inventory.hosts[numbers.at(entry.hosts.front())].gpus.size()) {
+      entry.test.gpus = {used.begin(), used.end()};
+    }
   }
 }
 

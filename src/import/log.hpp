@@ -25,7 +25,7 @@ struct Entry {
   std::vector<std::string> hosts;
   Result result;
   std::vector<std::string> culprits;  // The hosts that caused a failure, where the log shows them.
-  // A collective's ranks, as a range of Log::gpus.
+  // The ranks of a collective inside one host, as a range of Log::gpus.
   std::size_t first_rank = 0;
   std::size_t listed_ranks = 0;
   // A sweep is judged at its top only: single sizes below it dip by 10% on healthy links.

@@ -100,7 +100,7 @@ class Converter {
 
   // What all of the run's entries share.
   Entry describe() const {
-    Entry entry{.hosts = hosts(), .first_rank = log_.gpus.size(), .listed_ranks = run_.ranks.gpus().size()};
+    Entry entry{.hosts = hosts(), .first_rank = log_.gpus.size()};
     const std::size_t groups = run_.ranks.group_count();
     const std::string split = groups > 1 ? fmt::format("_{}groups", groups) : "";
     const std::size_t host_count = std::max(run_.ranks.host_count(), entry.hosts.size());
@@ -116,6 +116,7 @@ class Converter {
                               spans_hosts ? fmt::format("{}hosts", host_count) : "in_host", ranks_, split),
         .resource = spans_hosts ? Resource::network : Resource::peer_link,
         .tolerance = link_is_known ? Tolerance::link : Tolerance::advisory};
+    if (!spans_hosts && !run_.ranks.is_shortened()) entry.listed_ranks = run_.ranks.gpus().size();
     if (!spans_hosts && ranks_ > 0 && ranks_ < ranks_of_whole_host && !run_.is_copies) {
       entry.test.name += "_on";
       for (const LoggedGpu& gpu : run_.ranks.gpus()) entry.test.name += "_" + gpu.address;

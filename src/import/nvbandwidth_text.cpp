@@ -123,6 +123,9 @@ class TextReader {
  private:
   Invocation& current() { return invocations_.empty() ? invocations_.emplace_back() : invocations_.back(); }
 
+  // Other programs print words such as "Waived" too.
+  bool has_begun() { return banner_line_ || !current().testcases.empty(); }
+
   // Counted as they are read, so that a file with too many is refused before it is held.
   void count_results(std::size_t more) {
     require_within(transcript_.file, results_ += more, most_results, "results");
@@ -149,9 +152,7 @@ class TextReader {
       read_cut_off_testcase(line, *sum);
     } else if (is_assertion(text) || (fault_of(text) && (running_ || banner_line_))) {
       read_error(line);
-    } else if (current().testcases.empty() && !banner_line_) {
-      read_banner_line(text);
-    } else if (text.starts_with("Waived:") || text.starts_with("Waiving ")) {
+    } else if ((text.starts_with("Waived:") || text.starts_with("Waiving ")) && has_begun()) {
       end_testcase();
       const std::string_view named = text.starts_with("Waiving") ? text.substr(8, text.size() - 9) : "waived";
       add_testcase({.name = to_name(named), .outcome = waived()});

@@ -218,17 +218,17 @@ TEST(ImportNccl, KeepsNcclsVersion) {
   }
 }
 
-TEST(ImportNccl, NamesTheGpusOfARunThatLeftSomeOut) {
-  const std::string table = header + row + nccl_ending;
-  const auto pair = [&](int device, int peer_device) {
-    return opening("sendrecv") + rank_line(0, "ash", device, 1) + rank_line(1, "elm", peer_device, 2) + table;
+TEST(ImportNccl, NamesTheGpusOfARunInOneHostThatLeftSomeOut) {
+  const auto run_of = [](const std::string& ranks) {
+    return opening("sendrecv") + ranks + header + row + nccl_ending;
   };
-  const std::string whole = opening("sendrecv") + rank_line(0, "ash", 0, 1) + rank_line(1, "ash", 1, 2) +
-                            rank_line(2, "elm", 0, 3) + rank_line(3, "elm", 1, 4) + table;
-  const auto run = imported(whole + pair(1, 1) + pair(1, 0));
-  EXPECT_TRUE(run.tasks[0].test->gpus.empty());
-  EXPECT_EQ(run.tasks[1].test->gpus, std::vector{1});
-  EXPECT_EQ(run.tasks[2].test->gpus.size(), 1U);
+  const auto run =
+      imported(run_of(rank_line(0, "ash", 0, 1) + rank_line(1, "ash", 1, 2) + rank_line(2, "ash", 2, 3)) +
+               run_of(rank_line(0, "ash", 2, 1) + rank_line(1, "ash", 0, 2)) +
+               run_of(rank_line(0, "ash", 2, 1) + rank_line(1, "elm", 1, 2)));
+  EXPECT_TRUE(run.tasks.at(0).test->gpus.empty());
+  EXPECT_EQ(run.tasks.at(1).test->gpus, (std::vector{0, 2}));
+  EXPECT_TRUE(run.tasks.at(2).test->gpus.empty());
 }
 
 TEST(ImportNccl, AGpuIsListedOnceWhicheverLogsShowIt) {
