@@ -23,10 +23,13 @@ void add_planned_readings(Evidence& evidence, const Task& task) {
   }
 }
 
-bool is_one_way_host_copy(const Test& test) {
-  if (test.resource != Resource::pcie || test.gpus.size() != 1) return false;
+// Only a new best has its metric looked up, since a fleet has a great many copies.
+void add_host_copy(std::map<int, GpuEvidence>& gpus, const Test& test, double value) {
+  if (test.resource != Resource::pcie || test.gpus.size() != 1 || !gpus.contains(test.gpus.front())) return;
+  double& best = gpus[test.gpus.front()].best_host_copy_gb_per_s;
+  if (!(value > best)) return;
   const Rating rating = metric_of(test).rating;
-  return rating.hop == Hop::host_link && rating.multiple == 1;
+  if (rating.hop == Hop::host_link && rating.multiple == 1) best = value;
 }
 
 void add_readings(Evidence& evidence, std::size_t task) {
@@ -34,10 +37,7 @@ void add_readings(Evidence& evidence, std::size_t task) {
   const Result& result = evidence.run.results[task];
   const std::size_t host = evidence.run.tasks[task].hosts.front();
   auto& gpus = evidence.gpus[host];
-  if (is_one_way_host_copy(test) && gpus.contains(test.gpus.front())) {
-    double& best = gpus[test.gpus.front()].best_host_copy_gb_per_s;
-    best = std::max(best, result.value);
-  }
+  add_host_copy(gpus, test, result.value);
   ResultReadings readings = readings_of(test, result);
   for (GpuReadings& read : readings.gpus) {
     if (!gpus.contains(read.gpu)) continue;
