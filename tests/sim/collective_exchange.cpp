@@ -23,12 +23,13 @@ bool take(std::istream& in, T* values, std::size_t count = 1) {
 
 }  // namespace
 
+fs::path job_folder() {
+  const char* folder = std::getenv("PMIX_SERVER_TMPDIR");
+  return folder != nullptr && fs::is_directory(folder) ? fs::path{folder} : fs::temp_directory_path();
+}
+
 fs::path Exchange::make_folder() {
-  // mpirun removes its own folder when the job ends, however the workers died.
-  const char* job_folder = std::getenv("PMIX_SERVER_TMPDIR");
-  std::string name = (job_folder != nullptr && fs::is_directory(job_folder) ? fs::path{job_folder}
-                                                                            : fs::temp_directory_path()) /
-                     "nccl-XXXXXX";
+  std::string name = job_folder() / "nccl-XXXXXX";
   return mkdtemp(name.data()) != nullptr ? name : "";
 }
 

@@ -9,6 +9,9 @@
 
 namespace shakedown::sim {
 
+// For files that workers share. mpirun removes its own when the job ends, however the workers died.
+std::filesystem::path job_folder();
+
 // How the members of a fake communicator get each other's data: through files in a folder of their own.
 class Exchange {
  public:

@@ -7,34 +7,38 @@
 
 namespace shakedown::sim {
 
-// Where a member of a communicator is, and how fast its links are.
+// Where a member of a communicator is.
 struct Member {
   int host;
   int gpu;
-  double peer_gb_per_s;  // A copy to another GPU of its host.
-  double nic_gb_per_s;   // Its share of the way out of its host.
-  bool loses_network;
 };
 
-// How long NCCL takes among these members.
+// How long NCCL takes among these members. All wait for the slowest link that the collective uses.
 class CollectivePace {
  public:
-  explicit CollectivePace(const std::vector<Member>& members);
+  explicit CollectivePace(std::vector<Member> members);
 
+  const std::vector<Member>& members() const { return members_; }
   bool spans_hosts() const { return gpus_on_.size() > 1; }
-  int gpus_on(int host) const { return gpus_on_.at(host); }
+  std::size_t gpus_on(int host) const { return gpus_on_.at(host).size(); }
+  // Whether tasks that run beside this one can slow it.
+  bool shares_exits() const { return shares_exits_; }
   // `size` is in bytes, as nccl-tests counts it.
-  double seconds(Collective collective, double size) const;
+  double seconds(Collective collective, double size);
 
  private:
+  double peer_gb_per_s() const;
   double bus_gb_per_s_in_host(Collective collective) const;
   double bus_gb_per_s_over_hosts(Collective collective) const;
+  double sendrecv_wire_gb_per_s() const;
+  double wire_gb_per_s(const Member& member, std::vector<int> busy, const std::vector<int>& peers) const;
+  std::vector<int> hosts_reached(int host, Collective collective) const;
 
-  int ranks_;
-  std::map<int, int> gpus_on_;
-  // The slowest member's, since all wait for it.
-  double peer_gb_per_s_;
-  double nic_gb_per_s_;
+  std::vector<Member> members_;  // By rank.
+  std::map<int, std::vector<int>> gpus_on_;
+  bool shares_exits_ = false;
+  bool varies_ = false;
+  std::map<Collective, double> bus_gb_per_s_;
 };
 
 }  // namespace shakedown::sim

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "tests/sim/network_users.hpp"
 #include "tests/sim/runtime.hpp"
 #include "tests/sim/stand_ins.hpp"
 
@@ -39,6 +40,7 @@ cudaError_t release(void* memory, bool is_on_host) {
       (found->second.ordinal == on_host) != is_on_host)
     return runtime().fail(cudaErrorInvalidValue);
   wait_for_kernels();
+  end_network_use();
   if (!is_on_host) runtime().device(found->second.ordinal).allocated -= found->second.bytes;
   forget_scales(memory, found->second.bytes);
   munmap(memory, found->second.bytes + 1);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tests/sim/machine.hpp"
+#include "tests/sim/topology_xml.hpp"
 #include "topology/hwloc_tree.hpp"
 
 namespace shakedown::sim {
@@ -38,7 +39,7 @@ int __wrap_hwloc_topology_set_xmlbuffer(hwloc_topology_t tree, const char* text,
 
 int __wrap_hwloc_topology_load(hwloc_topology_t tree) {
   if (std::exchange(given_xml, nullptr) == tree) return __real_hwloc_topology_load(tree);
-  const std::string xml = topology_xml();
+  const std::string xml = seen_topology(this_host());
   if (__real_hwloc_topology_set_xmlbuffer(tree, xml.c_str(), static_cast<int>(xml.size() + 1)) != 0)
     return -1;
   return __real_hwloc_topology_load(tree);

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
-#include "tests/sim/machine.hpp"
+#include "tests/sim/network.hpp"
 #include "tests/sim/stand_ins.hpp"
 
 namespace shakedown::sim {
@@ -16,6 +16,14 @@ int host_of(int rank) {
   int size = 1;
   PMPI_Comm_size(MPI_COMM_WORLD, &size);
   return static_cast<int>(static_cast<long>(rank) * scenario().hosts / size);
+}
+
+double gb_per_s_to(int peer) {
+  constexpr double efficiency = 0.96;
+  const Part own = mpi_nic_of(this_host());
+  const Part other = mpi_nic_of(peer);
+  return efficiency * path_factor(own, peer) *
+         std::min({own.nic_gb_per_s(), own.pcie_gb_per_s(), other.nic_gb_per_s(), other.pcie_gb_per_s()});
 }
 
 }  // namespace
@@ -34,17 +42,18 @@ int MPI_Get_processor_name(char* name, int* length) {
   return MPI_SUCCESS;
 }
 
-// Only measured data is sent as MPI_BYTE. It leaves and arrives by each host's first NIC.
+// Only measured data is sent as MPI_BYTE.
 int MPI_Isend(const void* data, int count, MPI_Datatype type, int to, int tag, MPI_Comm communicator,
               MPI_Request* request) {
-  if (type == MPI_BYTE) {
-    constexpr double small_message_s = 3e-6;
-    constexpr double between_messages_s = 0.3e-6;
-    constexpr double efficiency = 0.97;
-    const double rate =
-        efficiency * std::min(nic_at(0).nic_gb_per_s(), Part{host_of(to), nic_part(0)}.nic_gb_per_s());
-    virtual_time() +=
-        count <= 64 ? small_message_s : between_messages_s + count * scale_of(data) / (rate * 1e9);
+  constexpr double small_message_s = 3e-6;
+  constexpr double between_messages_s = 0.3e-6;
+  if (type == MPI_BYTE && count <= 64) {
+    virtual_time() += small_message_s;
+  } else if (type == MPI_BYTE) {
+    virtual_time() += between_messages_s + count * scale_of(data) / (gb_per_s_to(host_of(to)) * 1e9);
+    // The sender fills its buffer anew for each message, so it never sees this.
+    if (mpi_nic_of(this_host()).suffers("corrupts_sent_data", ""))
+      static_cast<unsigned char*>(const_cast<void*>(data))[count / 2] ^= 0x10U;
   }
   return PMPI_Isend(data, count, type, to, tag, communicator, request);
 }

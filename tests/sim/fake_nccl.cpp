@@ -11,6 +11,8 @@
 
 #include "model/collectives.hpp"
 #include "tests/sim/collective_exchange.hpp"
+#include "tests/sim/network.hpp"
+#include "tests/sim/network_users.hpp"
 #include "tests/sim/runtime.hpp"
 #include "tests/sim/stand_ins.hpp"
 
@@ -20,7 +22,6 @@ struct ncclComm {
   int ranks;
   int ordinal;
   shakedown::sim::CollectivePace pace;
-  bool loses_network = false;
   // Outputs by the call and its input's version, so that only new data travels.
   std::map<std::vector<std::uint64_t>, std::vector<float>> outputs;
 };
@@ -53,14 +54,35 @@ bool is_a_rank(int rank, ncclComm_t communicator) {
   return communicator != nullptr && rank >= 0 && rank < communicator->ranks;
 }
 
-Member describe(const Device& device) {
-  const Part nic = nic_at(device.index);
-  const bool has_port = !nic.has("port_down") && !nic.has("missing");
-  // Without its own NIC, NCCL borrows a neighbour's.
-  const double network = std::min(nic.nic_gb_per_s(), device.part.pcie_gb_per_s()) * (has_port ? 1 : 0.4);
-  const double inside =
-      scenario().platform.has_nvswitch ? device.part.nvlink_gb_per_s() : device.part.pcie_gb_per_s();
-  return {this_host(), device.index, inside, network, nic.has("port_drops_collectives")};
+Member member_on(const Device& device) { return {this_host(), device.index}; }
+
+bool loses_network(const CollectivePace& pace) {
+  return scenario().plants("port_drops_collectives") && pace.spans_hosts() &&
+         std::ranges::any_of(pace.members(), [](const Member& member) {
+           return nic_of(member.host, member.gpu).has("port_drops_collectives");
+         });
+}
+
+bool sends_wrong_data(const Member& member, bool over_network) {
+  return Part{member.host, gpu_part(member.gpu)}.suffers("corrupts_sent_data", "collectives") ||
+         (over_network && nic_of(member.host, member.gpu).suffers("corrupts_sent_data", "collectives"));
+}
+
+bool arrives_wrong(const ncclComm& communicator, Collective collective, int sender) {
+  if (!scenario().plants("corrupts_sent_data")) return false;
+  const CollectivePace& pace = communicator.pace;
+  // A sum passes through every member, so any of them spoils it for all.
+  if (collective == Collective::all_reduce || collective == Collective::reduce ||
+      collective == Collective::reduce_scatter) {
+    return std::ranges::any_of(
+        pace.members(), [&](const Member& member) { return sends_wrong_data(member, pace.spans_hosts()); });
+  }
+  const Member& from = pace.members().at(static_cast<std::size_t>(sender));
+  return sender != communicator.rank && sends_wrong_data(from, from.host != this_host());
+}
+
+void spoil(const Message& output) {
+  reinterpret_cast<unsigned char*>(output.values + output.count / 2)[3] ^= 0x40U;
 }
 
 // NCCL sets NVLS up wherever several GPUs meet in a switch, whether or not it then uses it.
@@ -77,10 +99,11 @@ ncclResult_t operate(ncclComm_t communicator, cudaStream_t handle, Collective co
   CUstream_st& stream = state.resolve(handle);
   if (stream.ordinal != communicator->ordinal) return ncclInvalidUsage;
   if (touch(stream.ordinal, "collectives") != cudaSuccess) return ncclUnhandledCudaError;
-  if (communicator->loses_network) {
+  if (loses_network(communicator->pace)) {
     state.has_stuck_kernel = true;
     return ncclSuccess;
   }
+  if (communicator->pace.shares_exits()) begin_network_use(state.device(stream.ordinal).index);
   std::vector<std::uint64_t> key{static_cast<std::uint64_t>(collective), size};
   for (const Exchange::Parcel& input : inputs) {
     const Allocation* allocation = state.find(input.values.data(), input.values.size_bytes());
@@ -91,7 +114,7 @@ ncclResult_t operate(ncclComm_t communicator, cudaStream_t handle, Collective co
     // A single element is a vote or a barrier; only the few latest of the larger outputs come back.
     if (communicator->outputs.size() > 8)
       std::erase_if(communicator->outputs, [&](const auto& old) { return (old.first[1] > 4) == (size > 4); });
-    communicator->exchange.swap(describe(state.device(stream.ordinal)), inputs);
+    communicator->exchange.swap(member_on(state.device(stream.ordinal)), inputs);
     communicator->outputs[key] = combine();
   }
   const float* next = communicator->outputs[key].data();
@@ -101,9 +124,10 @@ ncclResult_t operate(ncclComm_t communicator, cudaStream_t handle, Collective co
     allocation->version = state.next_version++;
     std::copy_n(next, output.count, output.values);
     next += output.count;
-  }
-  if (!outputs.empty() && size > 4 && corrupts(stream.ordinal, "collectives")) {
-    reinterpret_cast<unsigned char*>(outputs.front().values + outputs.front().count / 2)[3] ^= 0x40U;
+    const bool is_written_wrong =
+        &output == outputs.data() && size > 4 && corrupts(stream.ordinal, "collectives");
+    if (is_written_wrong || (size > 4 && arrives_wrong(*communicator, collective, output.peer)))
+      spoil(output);
   }
   const double scale = inputs.empty() ? 1 : scale_of(inputs.front().values.data());
   spend(stream, communicator->pace.seconds(collective, static_cast<double>(size) * scale));
@@ -180,7 +204,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t* result, int ranks, ncclUniqueId id, in
     return warn(ncclSystemError, "Error while creating shared memory segment /dev/shm/nccl-1 (size 9637888)");
   std::this_thread::sleep_for(Seconds{device.part.value("slow_nccl_start", 0)});
   Exchange exchange{id.internal, rank, ranks};
-  const std::vector<Member> members = exchange.swap(describe(device), {});
+  const std::vector<Member> members = exchange.swap(member_on(device), {});
   std::set<std::pair<int, int>> gpus;
   for (const Member& member : members) gpus.emplace(member.host, member.gpu);
   if (gpus.size() < members.size() && std::getenv("NCCL_HOSTID") == nullptr)
@@ -191,8 +215,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t* result, int ranks, ncclUniqueId id, in
                 "Failed to bind NVLink SHARP (NVLS) Multicast memory of size 2097152 : CUDA error 1 'invalid "
                 "argument'.");
   }
-  const bool loses_network = pace.spans_hosts() && std::ranges::any_of(members, &Member::loses_network);
-  *result = new ncclComm{std::move(exchange), rank, ranks, runtime().current, pace, loses_network};
+  *result = new ncclComm{std::move(exchange), rank, ranks, runtime().current, pace};
   return ncclSuccess;
 }
 

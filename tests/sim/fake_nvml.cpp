@@ -122,10 +122,12 @@ Status nvmlDeviceGetCurrPcieLinkGeneration(Handle gpu, unsigned* value) {
 Status nvmlDeviceGetCurrPcieLinkWidth(Handle gpu, unsigned* value) {
   return give(value, part_of(gpu).link().width);
 }
-Status nvmlDeviceGetMaxPcieLinkGeneration(Handle /*gpu*/, unsigned* value) {
-  return give(value, scenario().platform.pcie_generation);
+Status nvmlDeviceGetMaxPcieLinkGeneration(Handle gpu, unsigned* value) {
+  return give(value, part_of(gpu).built_link().generation);
 }
-Status nvmlDeviceGetMaxPcieLinkWidth(Handle /*gpu*/, unsigned* value) { return give(value, 16); }
+Status nvmlDeviceGetMaxPcieLinkWidth(Handle gpu, unsigned* value) {
+  return give(value, part_of(gpu).built_link().width);
+}
 Status nvmlDeviceGetPcieReplayCounter(Handle gpu, unsigned* value) {
   return give(value, 3 + grown(gpu, "replays", 500));
 }

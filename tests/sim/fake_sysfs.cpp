@@ -11,29 +11,21 @@
 namespace shakedown::sim {
 namespace {
 
-// The link below a root or downstream port, which both of its ends show.
-std::optional<PcieLink> link_at(const std::string& pci) {
-  const auto search = [&](const auto& devices, Part (*part_at)(int)) -> std::optional<PcieLink> {
-    for (std::size_t index = 0; index < devices.size(); ++index) {
-      const std::vector<std::string>& bridges = devices[index].bridges;
-      const Part part = part_at(static_cast<int>(index));
-      if (devices[index].pci == pci || (!bridges.empty() && bridges.back() == pci)) {
-        const bool is_idle_gpu = part.name.starts_with("gpu") && !is_loaded();
-        return PcieLink{is_idle_gpu ? 1 : part.link().generation, part.link().width};
-      }
-      if (std::count(bridges.begin(), bridges.end(), pci) > 0) return part.bridge_link();
-    }
-    return std::nullopt;
-  };
-  const auto link = search(machine().unseen_gpus, gpu_at);
-  return link ? link : search(machine().nics, nic_at);
+// Both ends of a link show it. An idle GPU slows its own.
+std::optional<PcieLink> link_at(const std::string& pci, bool at_best) {
+  const Board& board = board_of(this_host());
+  const auto found = board.link_at.find(pci);
+  if (found == board.link_at.end()) return std::nullopt;
+  const Board::Link& wired = board.links[found->second];
+  if (at_best) return wired.built;
+  const PcieLink link = link_state(this_host(), found->second);
+  return wired.device.starts_with("gpu") && !is_loaded() ? PcieLink{1, link.width} : link;
 }
 
 std::optional<std::string> read_pci(const std::string& pci, std::string_view file) {
   constexpr std::array speeds{"2.5", "5.0", "8.0", "16.0", "32.0", "64.0"};
-  auto link = link_at(pci);
+  const auto link = link_at(pci, file.starts_with("max"));
   if (!link || file.find("_link_") == std::string_view::npos) return std::nullopt;
-  if (file.starts_with("max")) link = PcieLink{scenario().platform.pcie_generation, 16};
   if (file.ends_with("width")) return std::to_string(link->width);
   return fmt::format("{} GT/s PCIe",
                      speeds.at(static_cast<std::size_t>(std::clamp(link->generation, 1, 6) - 1)));
@@ -54,12 +46,16 @@ const char* times_downed(const Part& nic) {
 
 std::optional<std::string> read_adapter(int index, const std::string& file) {
   const Part nic = nic_at(index);
+  const auto gbit_per_s = static_cast<int>(8 * nic.port_gb_per_s());
   const bool is_ethernet = nic.has("port_ethernet");
   const std::map<std::string, std::string> files{
       {"fw_ver", "28.0.simulated"},
       {"node_guid", fmt::format("0000:0000:{:04x}:{:04x}", this_host() + 1, index)},
       {"ports/1/state", nic.has("port_down") ? "1: DOWN" : "4: ACTIVE"},
-      {"ports/1/rate", scenario().platform.nic_gb_per_s > 30 ? "400 Gb/sec (4X NDR)" : "200 Gb/sec (4X HDR)"},
+      {"ports/1/rate", fmt::format("{} Gb/sec (4X {})", gbit_per_s,
+                                   gbit_per_s >= 400   ? "NDR"
+                                   : gbit_per_s >= 200 ? "HDR"
+                                                       : "EDR")},
       {"ports/1/link_layer", is_ethernet ? "Ethernet" : "InfiniBand"},
       {"ports/1/counters/link_downed", nic.has("port_counters_full") ? "255"
                                        : is_ethernet                 ? "0"

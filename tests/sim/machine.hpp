@@ -6,6 +6,7 @@
 
 #include "model/inventory.hpp"
 #include "model/readings.hpp"
+#include "tests/sim/board.hpp"
 #include "tests/sim/scenario.hpp"
 
 namespace shakedown::sim {
@@ -20,24 +21,34 @@ struct Part {
     return scenario().value(host, name, fault, otherwise);
   }
 
+  // Whether it has the fault, and the fault is not limited to other work than `during`.
+  bool suffers(std::string_view fault, std::string_view during) const;
+  // Its lasting difference from like parts in one respect, such as "hbm": a factor near 1.
+  double offset(std::string_view respect) const { return lasting_offset(host, name, respect); }
+
+  const Links& links() const;
+  PcieLink built_link() const;   // Its own, when healthy.
   PcieLink link() const;         // Its own, under load.
-  PcieLink bridge_link() const;  // Of the switch above it.
-  double pcie_gb_per_s() const;
+  double pcie_gb_per_s() const;  // To host memory, with the links to itself.
   int nvlinks_fitted() const;
   int nvlinks_up() const;
   double nvlink_gb_per_s() const;
   double hbm_gb_per_s() const;
-  double nic_gb_per_s() const;
+  double port_gb_per_s() const;  // A NIC's rated speed.
+  double nic_gb_per_s() const;   // What its port carries.
 };
 
-std::string topology_xml();
+// One of a host's Board::links under load, and what it then carries one way.
+PcieLink link_state(int host, std::size_t link);
+double link_gb_per_s(int host, std::size_t link);
+
 // This host as hwloc shows it, with every GPU among `unseen_gpus`.
 const Host& machine();
 Part gpu_at(int index);
 Part nic_at(int index);
 // Without a switch, bridges join GPUs 0 and 1, 2 and 3, and so on.
 inline int bridge_partner(int gpu) { return gpu ^ 1; }
-double peer_gb_per_s(int from, int to);
+bool have_nvlink(int from, int to);
 std::string uuid_of(int gpu);
 
 // Where hwloc was asked to put this host memory; nothing if it was not asked.

@@ -16,6 +16,7 @@ namespace shakedown::platform {
 bool is_simulated() { return true; }
 
 void check_scenario() {
+  sim::note_launch();
   const int hosts = sim::scenario().hosts;
   const char* ranks = std::getenv("OMPI_COMM_WORLD_SIZE");
   if (ranks != nullptr && std::stoi(ranks) < hosts) {
@@ -35,7 +36,8 @@ Seconds time_on_host(const std::function<void()>& work) {
   constexpr double cpu_work_s = 20e-6;
   const double start = sim::virtual_time();
   work();
-  if (sim::virtual_time() == start) sim::virtual_time() += cpu_work_s;
+  if (sim::virtual_time() == start)
+    sim::virtual_time() += cpu_work_s / sim::lasting_offset(sim::this_host(), sim::worker_name(), "cpu");
   return Seconds{(sim::virtual_time() - start) * sim::noise_factor()};
 }
 

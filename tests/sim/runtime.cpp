@@ -40,11 +40,6 @@ std::vector<int> visible_gpus() {
   return visible;
 }
 
-bool strikes(const Part& part, std::string_view kind, std::string_view during) {
-  const Fault* fault = scenario().find(part.host, part.name, kind);
-  return fault != nullptr && (fault->during.empty() || fault->during == during);
-}
-
 // Speeds that change: a slow start, and a steady decline over three real seconds.
 double pace(const Device& device) {
   static const auto start = std::chrono::steady_clock::now();
@@ -54,38 +49,52 @@ double pace(const Device& device) {
   return drift * (device.writes < 10 ? device.part.value("slow_at_first", 1) : 1);
 }
 
-// Copies at once share a link: each adds its time to what the link already has to carry.
-double reserve(std::initializer_list<double*> links_free_at, double start, double seconds) {
-  double end = 0;
-  for (double* free_at : links_free_at) end = std::max(end, *free_at = std::max(start, *free_at) + seconds);
-  return end;
-}
+// A copy on its way. Copies at once share a link: each adds its time to what the link already has to carry.
+struct Passage {
+  double start;
+  double gigabytes;  // Raised for whatever slows this copy on every link.
+  double end = start;
+
+  void cross(double& free_at, double gb_per_s) {
+    free_at = std::max(start, free_at) + gigabytes / gb_per_s;
+    end = std::max(end, free_at);
+  }
+  void cross(const Links& links, std::map<std::size_t, double>& free_at) {
+    for (const std::size_t link : links) cross(free_at[link], link_gb_per_s(this_host(), link));
+  }
+};
 
 double end_of_transfer(const CUstream_st& stream, int from, int to, const void* host_memory, double bytes,
                        bool by_sm) {
   Runtime& state = runtime();
-  const auto seconds_at = [&](double gb_per_s) {
-    return bytes / (gb_per_s * 1e9 * pace(state.device(stream.ordinal)));
-  };
-  const double engine = by_sm ? sm_share : 1;
-  if (from == on_host && to == on_host) return stream.time + seconds_at(20);
-  if (from == to)
-    return reserve({&state.device(to).free_at.hbm}, stream.time,
-                   seconds_at(state.device(to).part.hbm_gb_per_s() / 2));
-  if (from == on_host || to == on_host) {
-    Device& device = state.device(std::max(from, to));
-    const auto node = numa_of(host_memory);
-    const bool remote = node && node != machine().unseen_gpus.at(static_cast<std::size_t>(device.index)).numa;
-    return reserve({to == on_host ? &device.free_at.pcie_out : &device.free_at.pcie_in}, stream.time,
-                   seconds_at(device.part.pcie_gb_per_s() * engine * (remote ? remote_numa_share : 1)));
+  Passage copy{stream.time, bytes / 1e9 / pace(state.device(stream.ordinal))};
+  if (from == on_host && to == on_host) return copy.start + copy.gigabytes / 20;
+  if (from == to) {
+    copy.cross(state.device(to).free_at.hbm, state.device(to).part.hbm_gb_per_s() / 2);
+    return copy.end;
   }
-  const Device& sender = state.device(from);
+  if (by_sm) copy.gigabytes /= sm_share;
+  if (from == on_host || to == on_host) {
+    const Device& device = state.device(std::max(from, to));
+    const auto node = numa_of(host_memory);
+    if (node && node != machine().unseen_gpus.at(static_cast<std::size_t>(device.index)).numa)
+      copy.gigabytes /= remote_numa_share;
+    copy.cross(device.part.links(), to == on_host ? state.upward_free_at : state.downward_free_at);
+    return copy.end;
+  }
+  Device& sender = state.device(from);
+  Device& receiver = state.device(to);
   // Without peer access CUDA does not refuse; it goes through the host.
-  const bool direct = state.device(from).peers.contains(to) || state.device(to).peers.contains(from);
-  const double rate =
-      direct ? peer_gb_per_s(sender.index, state.device(to).index) : sender.part.pcie_gb_per_s() / 2;
-  return reserve({&state.device(from).free_at.nvlink_out, &state.device(to).free_at.nvlink_in}, stream.time,
-                 seconds_at(rate * engine));
+  const bool direct = sender.peers.contains(to) || receiver.peers.contains(from);
+  if (direct && have_nvlink(sender.index, receiver.index)) {
+    copy.cross(sender.free_at.nvlink_out, sender.part.nvlink_gb_per_s());
+    copy.cross(receiver.free_at.nvlink_in, receiver.part.nvlink_gb_per_s());
+    return copy.end;
+  }
+  if (!direct) copy.gigabytes *= 2;
+  copy.cross(below_the_fork(sender.part.links(), receiver.part.links()), state.upward_free_at);
+  copy.cross(below_the_fork(receiver.part.links(), sender.part.links()), state.downward_free_at);
+  return copy.end;
 }
 
 // A kernel can reach its own GPU's memory, mapped host memory, and peers that it has enabled.
@@ -158,11 +167,11 @@ cudaError_t touch(int ordinal, std::string_view during) {
   if (ordinal == on_host) return state.sticky_error;
   is_loaded() = true;
   const Part& part = state.device(ordinal).part;
-  while (strikes(part, "hang", during)) pause();
-  if (strikes(part, "segfault", during)) raise(SIGSEGV);
-  if (strikes(part, "killed_for_memory", during)) raise(SIGKILL);
-  if (strikes(part, "throws", during)) throw std::runtime_error{"a simulated bug in the test"};
-  if (strikes(part, "crash", during)) state.sticky_error = state.fail(cudaErrorLaunchFailure);
+  while (part.suffers("hang", during)) pause();
+  if (part.suffers("segfault", during)) raise(SIGSEGV);
+  if (part.suffers("killed_for_memory", during)) raise(SIGKILL);
+  if (part.suffers("throws", during)) throw std::runtime_error{"a simulated bug in the test"};
+  if (part.suffers("crash", during)) state.sticky_error = state.fail(cudaErrorLaunchFailure);
   return state.sticky_error;
 }
 
@@ -171,7 +180,7 @@ bool corrupts(int ordinal, std::string_view during) {
   Device& device = runtime().device(ordinal);
   const auto period = static_cast<std::uint64_t>(device.part.value("rare_corruption", 0));
   ++device.writes;
-  return strikes(device.part, "corrupt", during) || (period > 0 && device.writes % period == 0);
+  return device.part.suffers("corrupt", during) || (period > 0 && device.writes % period == 0);
 }
 
 void spend(CUstream_st& stream, double seconds) {
@@ -205,7 +214,11 @@ cudaError_t transfer(CUstream_st& stream, void* to, const void* from, std::size_
     std::memmove(to, from, bytes);
     if (written != nullptr) written->version = state.next_version++;
     if (is_tracked) written->last_copy = this_copy();
-    if (corrupts(target, during)) static_cast<unsigned char*>(to)[corrupted_offset % bytes] ^= 0x10U;
+    // The few bytes of a check's own result come back whole, so that the sender does not give itself away.
+    const bool left_wrong = source != on_host && source != target && written != nullptr && bytes > 64 &&
+                            state.device(source).part.suffers("corrupts_sent_data", during);
+    if (corrupts(target, during) || left_wrong)
+      static_cast<unsigned char*>(to)[corrupted_offset % bytes] ^= 0x10U;
   }
   end = copy_start_up_s + end_of_transfer(stream, source, target, source == on_host ? from : to,
                                           static_cast<double>(bytes) * scale_of(from), by_sm);
@@ -236,7 +249,8 @@ cudaError_t launch(cudaStream_t handle, const Kernel& kernel, const std::functio
     }
   }
   const Device& device = state.device(stream.ordinal);
-  const double arithmetic_s = kernel.flops / (kernel.tflops * 1e12 * device.part.value("throttle", 1));
+  const double arithmetic_s = kernel.flops / (kernel.tflops * 1e12 * device.part.value("throttle", 1) *
+                                              device.part.offset("arithmetic"));
   spend(stream, std::max(arithmetic_s, traffic / (device.part.hbm_gb_per_s() * 1e9)) / pace(device));
   return cudaSuccess;
 }

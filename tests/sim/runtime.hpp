@@ -47,7 +47,7 @@ struct Device {
   std::size_t allocated = 0;
   std::uint64_t writes = 0;
   struct {
-    double hbm = 0, pcie_in = 0, pcie_out = 0, nvlink_in = 0, nvlink_out = 0;
+    double hbm = 0, nvlink_in = 0, nvlink_out = 0;
   } free_at;
 };
 
@@ -71,6 +71,9 @@ struct Runtime {
   std::map<const char*, Allocation> allocations;
   std::uint64_t next_version = 1;
   double latest_time = 0;
+  // By PCIe link, toward the root port and away from it.
+  std::map<std::size_t, double> upward_free_at;
+  std::map<std::size_t, double> downward_free_at;
   // After a network error, NCCL's kernel runs until its communicator is aborted.
   bool has_stuck_kernel = false;
 };

@@ -15,11 +15,12 @@ namespace shakedown::sim {
 namespace {
 
 constexpr const char* host_variable = "SHAKEDOWN_SIMULATED_HOST";
+constexpr const char* launch_variable = "SHAKEDOWN_SIMULATED_LAUNCH";
 
 const std::vector<std::string> faults_with_values{
-    "pcie_width", "pcie_gen",     "nvlinks_down",   "slow_nic",      "slow_pcie",      "slow_hbm",
-    "throttle",   "bridge_width", "slow_nvlink",    "slow_at_first", "drift",          "rare_corruption",
-    "memory_mib", "lockable_kib", "nvlinks_fitted", "nvlink_bridge", "slow_nccl_start"};
+    "pcie_width", "pcie_gen",     "nvlinks_down",   "slow_nic",      "slow_pcie",       "slow_hbm",
+    "throttle",   "bridge_width", "slow_nvlink",    "slow_at_first", "drift",           "rare_corruption",
+    "memory_mib", "lockable_kib", "nvlinks_fitted", "nvlink_bridge", "slow_nccl_start", "slow_path"};
 const std::vector<std::string> plain_faults{"corrupt",
                                             "crash",
                                             "hang",
@@ -47,7 +48,8 @@ const std::vector<std::string> plain_faults{"corrupt",
                                             "port_drops_collectives",
                                             "nvls_bind_fails",
                                             "throws",
-                                            "killed_for_memory"};
+                                            "killed_for_memory",
+                                            "corrupts_sent_data"};
 
 void require(bool condition, const std::string& cause, const std::string& fix) {
   if (!condition) throw UsageError{"scenario: " + cause, fix};
@@ -63,10 +65,33 @@ void require_known_keys(const Json& object, const std::vector<std::string>& keys
     require(contains(keys, item.key()), "unknown key " + printable(item.key()), "use " + join(keys));
 }
 
+bool names_host(const Scenario& scenario, const std::string& name, int host) {
+  return name == "*" || name == scenario.name_of(host) || name == fmt::format("node{}", host + 1);
+}
+
+void require_host(const Scenario& read, const std::string& name) {
+  bool exists = false;
+  for (int host = 0; host < read.hosts; ++host) exists |= names_host(read, name, host);
+  require(exists, "there is no host " + printable(name), "name one of the scenario's hosts, or *");
+}
+
+double clock_s() { return Seconds{std::chrono::steady_clock::now().time_since_epoch()}.count(); }
+
+bool has_begun(const Fault& fault) {
+  if (fault.after_s == 0) return true;
+  const char* launch = std::getenv(launch_variable);
+  return launch != nullptr && clock_s() - std::stod(launch) >= fault.after_s;
+}
+
 Fault read_fault(const Json& json, const Scenario& read) {
-  require_known_keys(json, {"host", "part", "fault", "value", "during"});
-  Fault fault{json.value("host", "*"), json.value("part", "*"), json.at("fault"), 0,
-              json.value("during", "")};
+  require_known_keys(json, {"host", "part", "fault", "value", "during", "peer", "after_s"});
+  Fault fault{.host = json.value("host", "*"),
+              .part = json.value("part", "*"),
+              .fault = json.at("fault"),
+              .during = json.value("during", ""),
+              .peer = json.value("peer", ""),
+              .after_s = json.value("after_s", 0.0)};
+  require(fault.after_s >= 0, "after_s is negative", "give the seconds from the launch to the fault");
   if (contains(faults_with_values, fault.fault)) {
     fault.value = json.at("value");
     require(fault.value > 0 || fault.fault == "nvlinks_down" || fault.fault == "nvlinks_fitted",
@@ -75,10 +100,15 @@ Fault read_fault(const Json& json, const Scenario& read) {
     require(contains(plain_faults, fault.fault), "unknown fault " + printable(fault.fault),
             "use " + join(faults_with_values) + ", " + join(plain_faults));
   }
-  bool host_exists = fault.host == "*";
-  for (int host = 0; host < read.hosts; ++host)
-    host_exists |= fault.host == read.name_of(host) || fault.host == fmt::format("node{}", host + 1);
-  require(host_exists, "there is no host " + printable(fault.host), "name one of the scenario's hosts, or *");
+  require_host(read, fault.host);
+  const bool is_path = fault.fault == "slow_path";
+  require(is_path == !fault.peer.empty(), "slow_path, and no other fault, has a peer",
+          "name the path's two hosts as host and peer");
+  if (is_path) {
+    require_host(read, fault.peer);
+    require(fault.part == "*" || part_number(fault.part, "nic"),
+            "a path does not end at " + printable(fault.part), "name a NIC for one rail, or * for all");
+  }
   const auto device =
       part_number(fault.part, "gpu") ? part_number(fault.part, "gpu") : part_number(fault.part, "nic");
   require(fault.part == "*" || part_number(fault.part, "numa") ||
@@ -96,7 +126,8 @@ std::string read_topology(const std::string& given, const std::filesystem::path&
 Scenario load() {
   const char* path = std::getenv("SHAKEDOWN_SCENARIO");
   const Json json = path == nullptr ? Json::object() : parse_json(read_file(path, 64 * MiB), path);
-  require_known_keys(json, {"platform", "hosts", "gpus", "noise", "seed", "names", "topology", "faults"});
+  require_known_keys(json, {"platform", "hosts", "gpus", "gpus_per_switch", "noise", "spread", "seed",
+                            "names", "topology", "fabric", "faults"});
   const std::string name = json.value("platform", "hgx-h100");
   const auto platform = std::ranges::find(platforms(), name, &Platform::name);
   require(platform != platforms().end(), "unknown platform " + printable(name),
@@ -109,6 +140,15 @@ Scenario load() {
   read.seed = json.value("seed", std::uint64_t{1});
   require(read.hosts >= 1 && read.gpus >= 0 && read.gpus <= 16 && read.noise >= 0 && read.noise < 1,
           "hosts, gpus or noise is out of range", "use 1 host or more, 0 to 16 GPUs and a noise under 1");
+  read.spread = json.value("spread", 0.0);
+  require(read.spread >= 0 && read.spread < 1, "spread is out of range", "use a fraction, such as 0.005");
+  read.gpus_per_switch = json.value("gpus_per_switch", 1);
+  require(read.gpus_per_switch >= 1, "gpus_per_switch is out of range", "use 1 or more");
+  if (json.contains("fabric")) {
+    require_known_keys(json["fabric"], {"hosts_per_leaf"});
+    read.hosts_per_leaf = json["fabric"].at("hosts_per_leaf");
+    require(read.hosts_per_leaf >= 1, "hosts_per_leaf is out of range", "use 1 or more");
+  }
   const Json topology = json.value("topology", Json::object());
   const Json by_host = topology.is_string() ? Json{{"*", topology}} : topology;
   for (const auto& item : by_host.items()) read.topologies[item.key()] = read_topology(item.value(), path);
@@ -132,9 +172,7 @@ const Fault* Scenario::find(int host, const std::string& part, std::string_view 
         fault == "slow_nic" || fault.starts_with("port_") || fault == "misplaced_pages";
     if (planted.part != part && !(planted.part == "*" && (is_for_any_part || part.starts_with("gpu"))))
       continue;
-    if (planted.host == "*" || planted.host == name_of(host) ||
-        planted.host == fmt::format("node{}", host + 1))
-      return &planted;
+    if (names_host(*this, planted.host, host) && has_begun(planted)) return &planted;
   }
   return nullptr;
 }
@@ -142,6 +180,22 @@ const Fault* Scenario::find(int host, const std::string& part, std::string_view 
 double Scenario::value(int host, const std::string& part, std::string_view fault, double otherwise) const {
   const Fault* planted = find(host, part, fault);
   return planted != nullptr ? planted->value : otherwise;
+}
+
+double Scenario::path_fraction(int host, const std::string& nic, int peer) const {
+  double fraction = 1;
+  for (const Fault& planted : faults) {
+    if (planted.peer.empty() || (planted.part != "*" && planted.part != nic) || !has_begun(planted)) continue;
+    const auto joins = [&](int one, int other) {
+      return names_host(*this, planted.host, one) && names_host(*this, planted.peer, other);
+    };
+    if (joins(host, peer) || joins(peer, host)) fraction = std::min(fraction, planted.value);
+  }
+  return fraction;
+}
+
+bool Scenario::plants(std::string_view fault) const {
+  return std::ranges::find(faults, fault, &Fault::fault) != faults.end();
 }
 
 const Scenario& scenario() {
@@ -162,10 +216,15 @@ int this_host() {
 
 void set_this_host(int host) { setenv(host_variable, std::to_string(host).c_str(), 1); }
 
+void note_launch() { setenv(launch_variable, std::to_string(clock_s()).c_str(), 1); }
+
 std::string worker_name() {
-  const std::string command = read_if_present("/proc/self/cmdline").value_or("");
-  const auto words = split(command, '\0');
-  return words.size() > 2 && words[1] == "worker" ? std::string{words[2]} : "";
+  static const std::string name = [] {
+    const std::string command = read_if_present("/proc/self/cmdline").value_or("");
+    const auto words = split(command, '\0');
+    return words.size() > 2 && words[1] == "worker" ? std::string{words[2]} : "";
+  }();
+  return name;
 }
 
 double noise_factor() {
@@ -173,6 +232,13 @@ double noise_factor() {
   static std::mt19937_64 random{
       std::hash<std::string>{}(fmt::format("{} {} {}", scenario().seed, this_host(), worker_name()))};
   return std::max(0.1, 1 + scenario().noise * std::normal_distribution<double>{}(random));
+}
+
+double lasting_offset(int host, std::string_view part, std::string_view respect) {
+  if (scenario().spread == 0) return 1;
+  std::minstd_rand random{
+      std::hash<std::string>{}(fmt::format("{} {} {} {}", scenario().seed, host, part, respect))};
+  return std::max(0.1, 1 + scenario().spread * std::normal_distribution<double>{}(random));
 }
 
 }  // namespace shakedown::sim

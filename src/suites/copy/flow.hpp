@@ -31,7 +31,16 @@ class Flow {
   // DMA, both ways: shortens the slower leg until both end together, so that each is timed beside the other.
   void balance(gpu::Timer& timer);
   // DMA: the time that the bytes take at the sum of the legs' speeds, each timed right after an untimed copy.
-  Seconds time_by_leg(gpu::Timer& timer) const;
+  Seconds time_by_leg(gpu::Timer& timer);
+
+  struct LegSpeed {
+    std::string from;
+    std::string to;
+    double gb_per_s;
+  };
+  // The median speed of each leg over the calls of `time_by_leg`, which must have had a stream each.
+  std::vector<LegSpeed> leg_speeds() const;
+  bool was_timed_by_leg() const { return !lanes_.front().gb_per_s.empty(); }
 
   // What one `enqueue` moves.
   Bytes bytes() const;
@@ -52,6 +61,7 @@ class Flow {
     Pattern pattern;
     Bytes bytes;
     const gpu::Stream* stream;
+    std::vector<double> gb_per_s;  // Of each `time_by_leg`.
   };
 
   double speed_of(std::size_t lane, Seconds took) const;

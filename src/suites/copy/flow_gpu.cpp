@@ -7,6 +7,7 @@
 
 #include "core/error.hpp"
 #include "core/platform.hpp"
+#include "core/statistics.hpp"
 #include "suites/copy/flow.hpp"
 
 namespace shakedown::suites::copy {
@@ -135,11 +136,20 @@ double Flow::speed_of(std::size_t lane, Seconds took) const {
   return gb_per_s(lanes_[lane].bytes, took) * scale_;
 }
 
-Seconds Flow::time_by_leg(gpu::Timer& timer) const {
+Seconds Flow::time_by_leg(gpu::Timer& timer) {
   const std::vector<Seconds> times = time_each_leg(timer);
   double sum = 0;
-  for (std::size_t lane = 0; lane < lanes_.size(); ++lane) sum += speed_of(lane, times[lane]);
+  for (std::size_t lane = 0; lane < lanes_.size(); ++lane)
+    sum += lanes_[lane].gb_per_s.emplace_back(speed_of(lane, times[lane]));
   return Seconds{static_cast<double>(bytes()) / 1e9 / sum};
+}
+
+std::vector<Flow::LegSpeed> Flow::leg_speeds() const {
+  std::vector<LegSpeed> speeds;
+  speeds.reserve(lanes_.size());
+  for (const Lane& lane : lanes_)
+    speeds.push_back({lane.from.part, lane.to.part, summarize(lane.gb_per_s).median});
+  return speeds;
 }
 
 void Flow::balance(gpu::Timer& timer) {

@@ -34,6 +34,24 @@ Samples sample_flow(const TaskContext& context, const Route& route, Flow& flow, 
       sampling, [&] { flow.enqueue(); }, batch_time, [&] { flow.check(); });
 }
 
+// Between the host and a GPU, one SM kernel carries both directions, so they cannot be timed apart.
+bool has_two_timed_directions(const Route& route, const Flow& flow) {
+  const std::vector<Leg>& legs = route.legs;
+  return legs.size() == 2 && legs[0].from != legs[0].to && legs[0].from == legs[1].to &&
+         legs[0].to == legs[1].from && flow.streams().size() == 2;
+}
+
+Json directions_of(Flow& flow, gpu::Timer& timer) {
+  if (!flow.was_timed_by_leg()) {
+    flow.time_by_leg(timer);
+    flow.check();
+  }
+  Json directions = Json::array();
+  for (const Flow::LegSpeed& leg : flow.leg_speeds())
+    directions.push_back({{"from", leg.from}, {"to", leg.to}, {"gb_per_s", leg.gb_per_s}});
+  return directions;
+}
+
 Measurement measure_bandwidth(TaskContext& context, const Route& route, Pool& pool) {
   Flow flow{route, context.host, context.test.bytes, pool};
   gpu::Timer timer{flow.streams()};
@@ -47,6 +65,7 @@ Measurement measure_bandwidth(TaskContext& context, const Route& route, Pool& po
     details["traffic_gb_per_s"] = 2 * value;
     details["fits_in_l2"] = 2 * flow.bytes() <= context.gpus.front().l2_cache;
   }
+  if (has_two_timed_directions(route, flow)) details["directions"] = directions_of(flow, timer);
   if (flow.shape().passes > 1) details["passes"] = flow.shape().passes;
   if (!timer.gated()) details["includes_launch_cost"] = true;
   return {.value = value, .samples = std::move(samples), .details = details};
