@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "core/statistics.hpp"
-#include "judge/cases.hpp"
+#include "core/text.hpp"
+#include "judge/evidence.hpp"
 #include "judge/judge.hpp"
-#include "judge/standards.hpp"
 #include "model/names.hpp"
 
 namespace shakedown::judge {
@@ -52,8 +53,9 @@ OrderedJson floors_of(const Run& run) {
   std::map<std::string, std::map<Bytes, std::vector<double>>> values;
   for (std::size_t task = 0; task < run.tasks.size(); ++task) {
     const Test& test = *run.tasks[task].test;
-    if (!is_comparable(run, task) || test.tolerance == Tolerance::advisory || test.lower_is_better ||
-        run.tasks[task].retest_of)
+    const bool can_fail = test.tolerance == Tolerance::link || test.tolerance == Tolerance::compute;
+    if (run.results[task].status != Status::measured || run.results[task].reduced || !can_fail ||
+        test.lower_is_better || run.tasks[task].retest_of)
       continue;
     values[test.metric][test.bytes].push_back(run.results[task].value);
   }

@@ -6,8 +6,6 @@
 // The exact checks, which need no measure of speed. Each appends its cases.
 namespace shakedown::judge {
 
-// Wrong data, crashes and hangs, reduced to the fewest parts that explain them.
-void check_faults(const Run& run, Cases& cases);
 // Link state, throttling, error counters, drift and other processes.
 void check_gpus(const Evidence& evidence, Cases& cases);
 void check_nics(const Evidence& evidence, Cases& cases);

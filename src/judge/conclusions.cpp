@@ -1,25 +1,28 @@
+#include "judge/conclusions.hpp"
+
 #include <fmt/core.h>
 
 #include "core/text.hpp"
-#include "judge/diagnosis.hpp"
 
 namespace shakedown::judge {
 namespace {
 
+using Shape = Blame::Shape;
+
 constexpr std::size_t most_evidence = 64;
 
 struct Advice {
-  const char* cause;
-  const char* fix;
+  std::string cause;
+  std::string fix;
 };
 
-Advice advice_for(Resource resource, const std::string& part) {
-  if (part.starts_with("numa"))
+Advice advice_for(Resource resource, ComponentKind part) {
+  if (part == ComponentKind::numa)
     return {"host memory is slow",
             "check that this node has all its DIMMs, at their rated speed, and that nothing else runs on it"};
   switch (resource) {
     case Resource::pcie:
-      if (part.empty())
+      if (part == ComponentKind::host)
         return {"host copies are slow with all GPUs at once",
                 "check the PCIe switches' uplinks, and that no DIMM is missing"};
       return {"host copies are slow, with no fault seen in the link's state",
@@ -48,125 +51,157 @@ Advice advice_for(Resource resource, const std::string& part) {
   }
 }
 
-std::string describe(const Run& run, const Diagnosis& diagnosis) {
+Advice advice_for_rails(const Finding& finding, const Blame& blame) {
+  const std::size_t hosts = finding.hosts.size();
+  if (blame.components.size() > hosts) {
+    return {
+        fmt::format("every rail is slow on all {} hosts", hosts),
+        "look for what the hosts share before any part: compare with NCCL_NET_GDR_LEVEL=LOC, since ACS or "
+        "a missing GPUDirect halves every rail, and check NCCL's settings and the switches"};
+  }
+  return {fmt::format("the rail of {} is slow on all {} hosts", label_of(blame.components.front()), hosts),
+          "check that rail's switches and their uplinks, and then what its adapters share, such as firmware "
+          "or GPUDirect; no host needs draining"};
+}
+
+Advice advice_for_paths(const Run& run, const Diagnosis& diagnosis) {
+  std::vector<std::string> names;
+  names.reserve(diagnosis.paths.size());
+  for (const auto& [first, second] : diagnosis.paths)
+    names.push_back(run.inventory.hosts[first].name + " to " + run.inventory.hosts[second].name);
+  return {fmt::format("{} paths between hosts are slow ({}), and no host is common to them", names.size(),
+                      join_some(names)),
+          "check the links between the switches, and their routing; no host needs draining"};
+}
+
+Advice advise(const Run& run, const Diagnosis& diagnosis, const Finding& finding) {
+  const Blame& blame = diagnosis.blame;
+  if (!diagnosis.paths.empty()) return advice_for_paths(run, diagnosis);
+  if (blame.shape == Shape::rail) return advice_for_rails(finding, blame);
+  Advice advice = advice_for(diagnosis.resource, blame.components.front().kind);
+  const std::string ends = list_components(run.inventory, blame.components);
+  const bool between_hosts = diagnosis.span > Span::host;
+  if (blame.shape == Shape::groups) {
+    advice.cause = fmt::format("the paths between the groups {} are slow, while those inside each are fast",
+                               list_groups(run.inventory, blame));
+    if (between_hosts)
+      advice.fix = "check the uplinks between these groups' switches; no host needs draining";
+  } else if (blame.shape == Shape::path) {
+    advice.cause = fmt::format("the path between {} is slow, while each is fast with others", ends);
+    if (between_hosts)
+      advice.fix =
+          "check the switches and uplinks on the route between these two; neither host needs draining";
+  } else if (diagnosis.span == Span::many_hosts && blame.shape != Shape::part) {
+    advice = {
+        fmt::format("collectives over {} hosts are slow, and no one part accounts for it",
+                    finding.hosts.size()),
+        "check the uplinks between leaf switches, NCCL's settings, and that it has not fallen back to TCP"};
+  } else if (finding.component) {
+    advice = {
+        fmt::format("traffic among {} is slow, with no fast pair to clear any of them", ends),
+        "look for what these hosts share: their switches, NCCL's settings, GPUDirect, or a fall back to TCP"};
+  } else if (blame.shape == Shape::undecided && (between_hosts || blame.components.size() == 2)) {
+    advice = {
+        fmt::format("{} are slow together, and there is not enough evidence to say which is at fault", ends),
+        "run each again with a known good partner"};
+  } else if (blame.shape == Shape::undecided) {
+    advice.cause += fmt::format(" on {} alike", ends);
+  }
+  return advice;
+}
+
+std::string standard_of(const Shortfall& shortfall) {
+  const Limit& limit = *shortfall.limit;
+  if (limit.against == Against::peers) return " for its peers";
+  if (limit.against == Against::floor) return fmt::format(" as the floor ({})", limit.source);
+  return ", which is " + (shortfall.severity == Severity::fail ? limit.source : limit.warn_source);
+}
+
+// The most telling result, with only its own repeats.
+std::string quote(const Run& run, const Diagnosis& diagnosis) {
   const Symptom& worst = diagnosis.symptoms.front();
   const Task& task = run.tasks[worst.task];
-  std::string partner;
-  for (const std::size_t host : task.hosts) {
-    if (task.hosts.size() == 2 && diagnosis.culprits.size() == 1 && host != diagnosis.culprits.front().host)
-      partner = " with " + run.inventory.hosts[host].name;
-  }
-  const std::size_t more = diagnosis.symptoms.size() - 1;
-  return fmt::format("{}{} reaches {} {} against {} {}{}", task.test->name, partner,
-                     format_value(run.results[worst.task].value), task.test->unit,
-                     format_value(worst.shortfall.expected), worst.shortfall.basis,
-                     more > 0 ? fmt::format(", and {} slow too", count_of(more, "more test")) : "");
+  std::string text = task.test->name;
+  const std::vector<std::size_t> own = diagnosis.hosts();
+  const auto name = [&](std::size_t at) { return run.inventory.hosts[task.hosts[at]].name; };
+  if (task.hosts.size() == 2 && own.size() == 1)
+    text += " with " + name(task.hosts[0] == own.front() ? 1 : 0);
+  if (task.hosts.size() == 2 && own.size() > 2) text += fmt::format(" between {} and {}", name(0), name(1));
+  text += fmt::format(" {} {} {} against {}{}", task.test->lower_is_better ? "takes" : "reaches",
+                      format_value(run.results[worst.task].value), task.test->unit,
+                      format_value(worst.shortfall.expected), standard_of(worst.shortfall));
+  std::vector<std::string> again;
+  again.reserve(worst.repeats.size());
+  for (const std::size_t repeat : worst.repeats) again.push_back(format_value(run.results[repeat].value));
+  if (!again.empty()) text += "; measured again: " + join(again);
+  const std::size_t more = diagnosis.symptoms.size() - 1 + diagnosis.downstream.size();
+  if (more > 0)
+    text += fmt::format("; {} {} slow as well", count_of(more, "other result"), more == 1 ? "is" : "are");
+  return text;
 }
 
 void add_evidence(const Run& run, const Diagnosis& diagnosis, Finding& finding) {
   std::vector<std::size_t> results;
-  for (std::size_t at = 0; at < std::min(diagnosis.symptoms.size(), most_evidence); ++at)
-    results.push_back(diagnosis.symptoms[at].task);
-  results.insert(results.end(), diagnosis.retests.begin(), diagnosis.retests.end());
+  std::vector<std::size_t> repeats;
+  for (const Symptom& symptom : diagnosis.symptoms) {
+    if (results.size() == most_evidence) break;
+    results.push_back(symptom.task);
+    repeats.insert(repeats.end(), symptom.repeats.begin(), symptom.repeats.end());
+  }
+  for (std::size_t at = 0; at < diagnosis.downstream.size() && results.size() < most_evidence; ++at)
+    results.push_back(diagnosis.downstream[at]);
+  results.insert(results.end(), repeats.begin(), repeats.end());
   for (const std::size_t task : finding.results) {
-    if (std::find(results.begin(), results.end(), task) == results.end()) results.push_back(task);
+    if (std::ranges::count(results, task) == 0) results.push_back(task);
   }
   finding.results = std::move(results);
   finding.measured = run.results[finding.results.front()].value;
   finding.expected = diagnosis.symptoms.front().shortfall.expected;
 }
 
-// Settles the severity by the retests that involve every culprit.
-void weigh_retests(const Run& run, const Standards& standards, const Diagnosis& diagnosis, Finding& finding) {
-  if (finding.severity != Severity::fail) return;
-  std::vector<std::string> values;
-  std::optional<Severity> again;
-  for (const std::size_t task : diagnosis.retests) {
-    const std::vector<std::size_t>& hosts = run.tasks[task].hosts;
-    const auto took_part = [&](const Suspect& culprit) {
-      return std::count(hosts.begin(), hosts.end(), culprit.host) > 0;
-    };
-    if (!is_comparable(run, task) ||
-        !std::all_of(diagnosis.culprits.begin(), diagnosis.culprits.end(), took_part))
-      continue;
-    values.push_back(format_value(run.results[task].value));
-    if (const auto shortfall = standards.assess(task))
-      again = std::max(again.value_or(Severity::warn), shortfall->severity);
-  }
-  if (values.empty()) {
-    // A run that was cut short never came to its retests, and is incomplete as it is.
-    if (!run.took) finding.severity = Severity::warn;
-    if (run.info.source != Source::imported) finding.message += "; it was not measured again";
-    return;
-  }
-  finding.message += "; measured again: " + join(values);
-  finding.severity = again.value_or(Severity::warn);
-  if (again) return;
-  finding.kind = Kind::flaky;
-  finding.message = "slow once, then normal: " + finding.message.substr(finding.message.find(": ") + 2);
-  finding.fix =
-      "run again, or soak it; a fault that comes and goes is often a loose cable or riser, or another job";
+// A run that was cut short never came to its retests, and is incomplete as it is.
+Severity severity_of(const Run& run, const Diagnosis& diagnosis) {
+  return run.took || diagnosis.was_repeated() ? diagnosis.severity().value_or(Severity::warn)
+                                              : Severity::warn;
 }
 
-void place_path(const Run& run, const Diagnosis& diagnosis, Case& found, std::string& cause) {
-  const Suspect& first = diagnosis.culprits[0];
-  const Suspect& second = diagnosis.culprits[1];
-  const auto name = [&](const Suspect& end) {
-    return first.host == second.host ? end.part
-                                     : std::string{trim(run.inventory.hosts[end.host].name + " " + end.part)};
-  };
-  if (first.host != second.host) found.finding.peer = second.host;
-  if (diagnosis.ends_are_cleared) {
-    cause = fmt::format("the path between {} and {} is slow, while each is fast with others", name(first),
-                        name(second));
-    if (found.finding.peer)
-      found.finding.fix =
-          "check the switches and uplinks on the route between these two; neither host needs draining";
-  } else {
-    cause =
-        fmt::format("{} and {} are slow together, and there is not enough evidence to say which is at fault",
-                    name(first), name(second));
-    found.finding.fix = "run each again with a known good partner";
-    found.in_doubt = {first.host, second.host};
+Case case_for(const Run& run, const Diagnosis& diagnosis) {
+  Case found{{.severity = severity_of(run, diagnosis), .kind = Kind::slow}};
+  Finding& finding = found.finding;
+  place(diagnosis.blame, found);
+  if (finding.severity != Severity::fail) found.in_doubt.clear();
+  Advice advice = advise(run, diagnosis, finding);
+  if (!diagnosis.severity()) {
+    finding.kind = Kind::flaky;
+    advice = {
+        "slow once, then normal",
+        "run again, or soak it; a fault that comes and goes is often a loose cable or riser, or another job"};
   }
+  finding.message = advice.cause + ": " + quote(run, diagnosis);
+  finding.fix = advice.fix;
+  if (!diagnosis.was_repeated() && run.info.source != Source::imported)
+    finding.message += "; it was not measured again";
+  add_evidence(run, diagnosis, finding);
+  return found;
 }
 
 }  // namespace
 
-void conclude(const Run& run, const Standards& standards, const std::vector<Diagnosis>& diagnoses,
-              Cases& cases) {
+Severities conclude(const Run& run, const std::vector<Diagnosis>& diagnoses, Cases& cases) {
+  Severities severities;
   for (const Diagnosis& diagnosis : diagnoses) {
-    const Severity severity = diagnosis.symptoms.front().shortfall.severity;
-    if (diagnosis.cause) {
-      Case& cause = cases[*diagnosis.cause];
-      // Wrong data, a crash or another process is the whole story.
-      if (cause.explains == every_resource) continue;
-      cause.finding.message += "; " + describe(run, diagnosis);
-      cause.finding.severity = std::max(cause.finding.severity, severity);
-      add_evidence(run, diagnosis, cause.finding);
-      continue;
+    if (!diagnosis.cause) cases.push_back(case_for(run, diagnosis));
+    Case& found = diagnosis.cause ? cases[*diagnosis.cause] : cases.back();
+    // Wrong data, a crash or another process is the whole story.
+    if (diagnosis.cause && found.explains != every_resource) {
+      found.finding.message += "; " + quote(run, diagnosis);
+      found.finding.severity = std::max(found.finding.severity, severity_of(run, diagnosis));
+      add_evidence(run, diagnosis, found.finding);
     }
-    const Suspect& first = diagnosis.culprits.front();
-    const Advice advice = advice_for(diagnosis.resource, first.part);
-    Case found{{.severity = severity,
-                .kind = Kind::slow,
-                .host = first.host,
-                .part = diagnosis.culprits.size() == 1 ? first.part : "",
-                .fix = advice.fix}};
-    std::string cause = advice.cause;
-    if (diagnosis.culprits.size() == 2) place_path(run, diagnosis, found, cause);
-    if (diagnosis.culprits.size() > 2) {
-      found.finding.host.reset();
-      cause = fmt::format("a collective over {} hosts is slow, while no part alone is",
-                          diagnosis.culprits.size());
-      found.finding.fix = "check the uplinks between leaf switches, and NCCL's settings";
-    }
-    found.finding.message = cause + ": " + describe(run, diagnosis);
-    add_evidence(run, diagnosis, found.finding);
-    weigh_retests(run, standards, diagnosis, found.finding);
-    if (found.finding.severity != Severity::fail) found.in_doubt.clear();
-    cases.push_back(std::move(found));
+    for (const Symptom& symptom : diagnosis.symptoms) severities[symptom.task] = found.finding.severity;
+    for (const std::size_t task : diagnosis.downstream) severities[task] = found.finding.severity;
   }
+  return severities;
 }
 
 }  // namespace shakedown::judge

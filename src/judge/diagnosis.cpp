@@ -6,238 +6,262 @@
 namespace shakedown::judge {
 namespace {
 
-using Shape = Ends::Shape;
+using Shape = Blame::Shape;
 
 // Causes come before what they slow down.
-constexpr std::array order{Resource::hbm,       Resource::compute, Resource::host_memory, Resource::pcie,
-                           Resource::peer_link, Resource::nic,     Resource::network,     Resource::none};
+constexpr std::array resources{Resource::hbm,       Resource::compute, Resource::host_memory, Resource::pcie,
+                               Resource::peer_link, Resource::nic,     Resource::network,     Resource::none};
+constexpr std::array spans{Span::parts, Span::host, Span::nic_pair, Span::host_pair, Span::many_hosts};
 
-struct Open {
-  Symptom symptom;
-  Ends ends;
-  bool explained = false;
-};
+// More slow paths than fit on a page are one finding.
+constexpr std::size_t most_single_paths = 20;
 
-// One part's tests of one resource.
-struct Tally {
-  std::vector<Open*> slow;
-  std::set<Suspect> slow_partners;
-  std::set<Suspect> fast_partners;
-  std::size_t fast = 0;
-  bool leads = false;  // It is the first part of a slow test.
+using Kinds = std::set<std::pair<Bytes, std::string_view>>;
 
-  double share() const { return static_cast<double>(slow.size()) / static_cast<double>(slow.size() + fast); }
-};
+bool has_host(const Task& task, std::size_t host) { return std::ranges::count(task.hosts, host) > 0; }
 
 class Diagnoser {
  public:
   Diagnoser(const Run& run, const Standards& standards, const Cases& known)
-      : run_{run}, standards_{standards} {
+      : run_{run}, standards_{standards}, known_{known} {
     for (std::size_t index = 0; index < known.size(); ++index) {
       const Finding& finding = known[index].finding;
       if (!finding.host || known[index].explains.empty()) continue;
-      causes_[*finding.host].push_back({finding.part, known[index].explains, diagnoses_.size()});
-      diagnoses_.push_back({.culprits = {{*finding.host, finding.part}}, .cause = index});
+      by_host_[*finding.host].push_back(diagnoses_.size());
+      diagnoses_.push_back(
+          {.blame = {Shape::part, {component_of({*finding.host, finding.part})}}, .cause = index});
     }
     for (std::size_t task = 0; task < run.tasks.size(); ++task) {
-      if (run.tasks[task].retest_of) continue;
-      if (auto shortfall = standards.assess(task))
-        open_.push_back({{task, std::move(*shortfall)}, ends_of(run, run.tasks[task])});
+      if (is_repeat(run, task) && standards.is_judged(task))
+        repeats_[*run.tasks[task].retest_of].push_back(task);
+    }
+    for (std::size_t task = 0; task < run.tasks.size(); ++task) {
+      if (auto symptom = symptom_of(task))
+        slow_[{span_of(run.tasks[task]), run.tasks[task].test->resource}].push_back(std::move(*symptom));
     }
   }
 
   std::vector<Diagnosis> finish() {
-    for (const Shape shape : {Shape::single, Shape::pair, Shape::crowd}) {
-      for (const Resource resource : order) examine(shape, resource);
+    for (const Span span : spans) {
+      for (const Resource resource : resources) examine(span, resource);
     }
     std::erase_if(diagnoses_, [](const Diagnosis& diagnosis) { return diagnosis.symptoms.empty(); });
-    std::map<std::size_t, Diagnosis*> diagnosis_of;
-    for (Diagnosis& diagnosis : diagnoses_) {
-      const auto weight = [&](const Symptom& symptom) {
-        const Task& task = run_.tasks[symptom.task];
-        const bool is_direct = diagnosis.cause
-                                   ? task.hosts.size() == 1 && !task.test->elastic
-                                   : task.test->resource == diagnosis.resource && !task.test->elastic;
-        return std::tuple{symptom.shortfall.severity, is_direct, symptom.shortfall.share};
-      };
-      std::stable_sort(
-          diagnosis.symptoms.begin(), diagnosis.symptoms.end(),
-          [&](const Symptom& left, const Symptom& right) { return weight(left) > weight(right); });
-      for (const Symptom& symptom : diagnosis.symptoms) diagnosis_of[symptom.task] = &diagnosis;
-    }
-    for (std::size_t task = 0; task < run_.tasks.size(); ++task) {
-      const auto& original = run_.tasks[task].retest_of;
-      if (original && diagnosis_of.contains(*original)) diagnosis_of[*original]->retests.push_back(task);
-    }
+    for (Diagnosis& diagnosis : diagnoses_) sort_symptoms(diagnosis);
+    join_paths(true, most_single_paths);
+    join_paths(false, 1);
     return std::move(diagnoses_);
   }
 
  private:
-  struct Cause {
-    std::string part;
-    std::set<Resource> explains;
-    std::size_t diagnosis;
+  // The slow results that are traced together, and the observations that bear on them.
+  struct Problem {
+    std::vector<const Symptom*> symptoms;
+    Kinds kinds;
+    std::vector<Observation> observations;  // Those of the symptoms come first.
   };
 
-  const Test& test_of(const Open& open) const { return *run_.tasks[open.symptom.task].test; }
-
-  bool involves(const Open& open, const Suspect& end, const std::string& part) const {
-    const Test& test = test_of(open);
-    if (part.empty() || part == end.part) return true;
-    if (end.part.empty())
-      return test.parts.empty() || !part.starts_with("gpu") ||
-             std::count(test.parts.begin(), test.parts.end(), part) > 0;
-    // A rail goes through the GPU as well as its NIC.
-    return end.part.starts_with("nic") && test.gpus.size() == 1 && part == gpu_part(test.gpus.front());
-  }
-
-  void give(Open& open, std::size_t diagnosis) {
-    open.explained = true;
-    diagnoses_[diagnosis].symptoms.push_back(open.symptom);
-  }
-
-  void explain_by_known_cause(Open& open) {
-    for (const Suspect& end : open.ends.parts) {
-      for (const Cause& cause : causes_[end.host]) {
-        if (open.explained || !cause.explains.contains(test_of(open).resource) ||
-            !involves(open, end, cause.part))
-          continue;
-        // A part that is a little slow does not account for a failure that other parts share in.
-        const Diagnosis& diagnosis = diagnoses_[cause.diagnosis];
-        const bool is_mild =
-            !diagnosis.cause &&
-            std::none_of(diagnosis.symptoms.begin(), diagnosis.symptoms.end(),
-                         [](const Symptom& symptom) { return symptom.shortfall.severity == Severity::fail; });
-        if (!is_mild || open.symptom.shortfall.severity == Severity::warn || cause.part == end.part)
-          give(open, cause.diagnosis);
-      }
+  // A warning that does not repeat is noise.
+  std::optional<Symptom> symptom_of(std::size_t task) const {
+    const std::optional<Shortfall> shortfall = standards_.assess(task);
+    if (!shortfall || is_repeat(run_, task)) return std::nullopt;
+    Symptom symptom{task, *shortfall};
+    if (const auto found = repeats_.find(task); found != repeats_.end()) symptom.repeats = found->second;
+    for (const std::size_t repeat : symptom.repeats) {
+      if (const auto again = standards_.assess(repeat))
+        symptom.confirmed =
+            std::max(symptom.confirmed, std::optional{std::min(again->severity, shortfall->severity)});
     }
+    const bool is_noise =
+        shortfall->severity == Severity::warn && !symptom.repeats.empty() && !symptom.confirmed;
+    return is_noise ? std::nullopt : std::optional{std::move(symptom)};
   }
 
-  std::size_t start(std::vector<Suspect> culprits, Resource resource) {
-    if (culprits.size() == 1)
-      causes_[culprits.front().host].push_back(
-          {culprits.front().part, downstream_of(resource), diagnoses_.size()});
-    diagnoses_.push_back({.culprits = std::move(culprits), .resource = resource});
-    return diagnoses_.size() - 1;
-  }
-
-  // Only tests of the kinds that were slow count: a fast latency says nothing about bandwidth.
-  std::map<Suspect, Tally> tally(const std::vector<Open*>& slow, Resource resource) const {
-    std::map<Suspect, Tally> tallies;
-    std::map<std::size_t, std::set<std::pair<std::string_view, Bytes>>> slow_kinds;
-    const auto kind_of = [](const Test& test) {
-      return std::pair<std::string_view, Bytes>{test.suite, test.bytes};
-    };
-    for (Open* open : slow) {
-      for (const Suspect& part : open->ends.parts) {
-        Tally& own = tallies[part];
-        own.slow.push_back(open);
-        own.slow_partners.insert(
-            open->ends.parts[part == open->ends.parts.front() ? open->ends.parts.size() - 1 : 0]);
-        own.leads |= part == open->ends.parts.front();
-        slow_kinds[part.host].insert(kind_of(test_of(*open)));
-      }
-    }
-    for (std::size_t index = 0; index < run_.tasks.size(); ++index) {
-      const Task& task = run_.tasks[index];
-      const auto is_of_interest = [&](std::size_t host) {
-        return slow_kinds.contains(host) && slow_kinds[host].contains(kind_of(*task.test));
-      };
-      if (task.test->resource != resource || task.hosts.size() > 2 ||
-          std::none_of(task.hosts.begin(), task.hosts.end(), is_of_interest) || !is_comparable(run_, index))
-        continue;
-      const bool is_slow = standards_.assess(index).has_value();
-      const Ends ends = ends_of(run_, task);
-      for (const Suspect& part : ends.parts) {
-        const auto own = tallies.find(part);
-        if (own == tallies.end()) continue;
-        const Suspect& partner = ends.parts[part == ends.parts.front() ? ends.parts.size() - 1 : 0];
-        if (!is_slow) ++own->second.fast, own->second.fast_partners.insert(partner);
-        // A retest with a good partner can turn a doubt into a verdict on one end.
-        if (is_slow && task.retest_of) own->second.slow_partners.insert(partner);
-      }
-    }
-    return tallies;
-  }
-
-  // A pair's end is to blame when it is slow with two partners or more, and with at least half of those
-  // that are not bad themselves.
-  bool is_to_blame(const Suspect& part, const Tally& own, Shape shape,
-                   const std::set<Suspect>& blamed) const {
-    if (shape == Shape::single) return own.leads || (own.share() > 0.9 && own.slow_partners.size() > 1);
-    const auto slow = static_cast<std::size_t>(
-        std::count_if(own.slow_partners.begin(), own.slow_partners.end(),
-                      [&](const Suspect& partner) { return !blamed.contains(partner); }));
-    const auto only_fast = static_cast<std::size_t>(
-        std::count_if(own.fast_partners.begin(), own.fast_partners.end(),
-                      [&](const Suspect& partner) { return !own.slow_partners.contains(partner); }));
-    // With no fast test at all, as in a fleet under its floor, nothing speaks for it.
-    if (own.fast == 0) return own.slow_partners.size() >= 2 && !blamed.contains(part);
-    return slow >= 2 && slow > only_fast;
-  }
-
-  void examine(Shape shape, Resource resource) {
-    std::vector<Open*> slow;
-    for (Open& open : open_) {
-      if (open.ends.shape != shape || test_of(open).resource != resource) continue;
-      explain_by_known_cause(open);
-      if (!open.explained) slow.push_back(&open);
-    }
-    if (slow.empty()) return;
-    std::map<Suspect, Tally> tallies =
-        shape == Shape::crowd ? std::map<Suspect, Tally>{} : tally(slow, resource);
-    std::vector<std::pair<const Suspect, Tally>*> suspects;
-    suspects.reserve(tallies.size());
-    for (auto& entry : tallies) suspects.push_back(&entry);
-    const auto weight = [](const Tally& own) {
-      return std::tuple{own.share() > 0.9, own.share() > 0.9 && own.leads, own.share()};
-    };
-    std::stable_sort(suspects.begin(), suspects.end(), [&](const auto* left, const auto* right) {
-      return weight(left->second) > weight(right->second);
+  void sort_symptoms(Diagnosis& diagnosis) const {
+    std::ranges::stable_sort(diagnosis.symptoms, std::greater{}, [&](const Symptom& symptom) {
+      const Task& task = run_.tasks[symptom.task];
+      // A narrow test of the first plan is the one that a vendor can repeat.
+      return std::tuple{symptom.confirmed, !symptom.repeats.empty(),     symptom.shortfall.severity,
+                        !task.retest_of,   span_of(task) == Span::parts, symptom.shortfall.share};
     });
-
-    std::set<Suspect> blamed;
-    for (const auto* suspect : suspects) {
-      const auto& [part, own] = *suspect;
-      const bool has_open =
-          std::any_of(own.slow.begin(), own.slow.end(), [](const Open* open) { return !open->explained; });
-      if ((shape == Shape::single && !has_open) || !is_to_blame(part, own, shape, blamed)) continue;
-      blamed.insert(part);
-      const std::size_t diagnosis = start({part}, resource);
-      for (Open* open : own.slow) {
-        if (!open->explained || (shape == Shape::pair && !has_open)) give(*open, diagnosis);
-      }
-    }
-    group_the_rest(slow, tallies, resource);
   }
 
-  void group_the_rest(const std::vector<Open*>& slow, std::map<Suspect, Tally>& tallies, Resource resource) {
-    std::map<std::vector<Suspect>, std::size_t> by_ends;
-    for (Open* open : slow) {
-      if (open->explained) continue;
-      std::vector<Suspect> ends = open->ends.parts;
-      std::sort(ends.begin(), ends.end());
-      if (!by_ends.contains(ends)) by_ends[ends] = start(ends, resource);
-      give(*open, by_ends[ends]);
-      diagnoses_[by_ends[ends]].ends_are_cleared =
-          ends.size() == 2 && std::all_of(ends.begin(), ends.end(), [&](const Suspect& end) {
-            const auto& partners = tallies[end].fast_partners;
-            return std::any_of(partners.begin(), partners.end(), [&](const Suspect& partner) {
-              return partner != ends[0] && partner != ends[1];
-            });
-          });
+  bool lies_on(const Diagnosis& diagnosis, const Task& task) const {
+    const Blame& blame = diagnosis.blame;
+    const auto took_part = [&](const Component& component) { return has_host(task, component.host); };
+    const auto is_crossed = [&](const Component& part) {
+      return took_part(part) && crosses(run_.inventory, task, part);
+    };
+    if (diagnosis.span <= Span::host || blame.shape == Shape::part) {
+      const bool is_wider = span_of(task) > diagnosis.span;
+      return blame.shape == Shape::part || is_wider ? std::ranges::any_of(blame.components, is_crossed)
+                                                    : false;
     }
+    if (blame.shape == Shape::groups) {
+      return std::ranges::count_if(
+                 blame.groups, [&](const auto& group) { return std::ranges::any_of(group, took_part); }) > 1;
+    }
+    return blame.shape == Shape::path ? std::ranges::all_of(blame.components, took_part)
+                                      : std::ranges::any_of(blame.uncleared, is_crossed);
+  }
+
+  // What is only a little wrong does not account for a failure that other parts share in.
+  bool explains(const Diagnosis& diagnosis, const Symptom& symptom) const {
+    const Task& task = run_.tasks[symptom.task];
+    const Resource resource = task.test->resource;
+    if (!diagnosis.cause) {
+      return diagnosis.severity() >= symptom.shortfall.severity &&
+             downstream_of(diagnosis.resource).contains(resource) && lies_on(diagnosis, task);
+    }
+    const Case& cause = known_[*diagnosis.cause];
+    const bool is_enough = cause.finding.severity >= symptom.shortfall.severity || task.hosts.size() == 1 ||
+                           cause.explains == every_resource;
+    return is_enough && cause.explains.contains(resource) && lies_on(diagnosis, task);
+  }
+
+  bool is_explained(const Symptom& symptom) {
+    for (const std::size_t host : run_.tasks[symptom.task].hosts) {
+      for (const std::size_t index : by_host_[host]) {
+        Diagnosis& diagnosis = diagnoses_[index];
+        if (!explains(diagnosis, symptom)) continue;
+        if (diagnosis.cause) diagnosis.symptoms.push_back(symptom);
+        if (!diagnosis.cause) diagnosis.downstream.push_back(symptom.task);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void examine(Span span, Resource resource) {
+    const std::vector<Symptom>& slow = slow_[{span, resource}];
+    if (span <= Span::host) {
+      trace(span, resource, slow);
+      return;
+    }
+    // Between hosts, each kind uses the network in its own way. The largest transfers say the most.
+    std::map<Kinds::value_type, std::vector<Symptom>, std::greater<>> by_kind;
+    for (const Symptom& symptom : slow) by_kind[kind_of(symptom.task)].push_back(symptom);
+    for (const auto& [kind, symptoms] : by_kind) trace(span, resource, symptoms);
+  }
+
+  Kinds::value_type kind_of(std::size_t task) const {
+    return {run_.tasks[task].test->bytes, run_.tasks[task].test->metric};
+  }
+
+  void trace(Span span, Resource resource, const std::vector<Symptom>& slow) {
+    const auto problem_of = [&](const Task& task) { return span <= Span::host ? task.hosts.front() : 0; };
+    std::unordered_map<std::size_t, Problem> problems;
+    std::set<std::size_t> in_order;
+    for (const Symptom& symptom : slow) {
+      if (is_explained(symptom)) continue;
+      const Task& task = run_.tasks[symptom.task];
+      Problem& problem = problems[*in_order.insert(problem_of(task)).first];
+      problem.symptoms.push_back(&symptom);
+      problem.kinds.insert(kind_of(symptom.task));
+      problem.observations.push_back({route_of(run_.inventory, task).ends, true});
+    }
+    // Only the kinds that were slow can clear: a fast latency says nothing about bandwidth.
+    for (std::size_t index = 0; index < run_.tasks.size() && !problems.empty(); ++index) {
+      const Task& task = run_.tasks[index];
+      if (task.test->resource != resource || span_of(task) != span) continue;
+      const auto problem = problems.find(problem_of(task));
+      if (problem != problems.end() && problem->second.kinds.contains(kind_of(index)) &&
+          standards_.is_clearly_good(index))
+        problem->second.observations.push_back({route_of(run_.inventory, task).ends});
+    }
+    for (const std::size_t key : in_order) adopt(problems.at(key), span, resource);
+  }
+
+  void adopt(const Problem& problem, Span span, Resource resource) {
+    std::vector<Blame> blames = localize(problem.observations, Trouble::slowness);
+    const bool nothing_works = problem.observations.size() == problem.symptoms.size();
+    std::set<std::size_t> touched;
+    for (Blame& blame : blames) {
+      const std::vector<std::size_t> observations = std::move(blame.observations);
+      const std::size_t index = diagnosis_for(std::move(blame), span, resource, nothing_works);
+      for (const std::size_t observation : observations)
+        diagnoses_[index].symptoms.push_back(*problem.symptoms[observation]);
+      touched.insert(index);
+    }
+    for (const std::size_t index : touched) sort_symptoms(diagnoses_[index]);
+  }
+
+  // Trouble between hosts that the evidence cannot divide is one diagnosis, however many kinds show it.
+  std::size_t diagnosis_for(Blame blame, Span span, Resource resource, bool nothing_works) {
+    Diagnosis fresh{std::move(blame), span, resource};
+    const Shape shape = fresh.blame.shape;
+    std::vector<Component> place = fresh.blame.components;
+    const std::vector<std::size_t> hosts = fresh.hosts();
+    if (hosts.size() > 1 && shape == Shape::undecided)
+      place = {whole_host(hosts.front()), whole_host(hosts.back())};
+    if (hosts.size() > 1 && (shape == Shape::groups || (shape == Shape::undecided && hosts.size() > 2)))
+      place = {};
+    if (shape == Shape::rail && nothing_works) place = {};
+    const Resource apart = hosts.size() > 1 ? Resource::network : resource;
+    const auto [found, is_new] = by_place_.try_emplace({shape, apart, std::move(place)}, diagnoses_.size());
+    for (const std::size_t host : hosts) {
+      if (std::ranges::count(by_host_[host], found->second) == 0) by_host_[host].push_back(found->second);
+    }
+    if (is_new) {
+      diagnoses_.push_back(std::move(fresh));
+    } else {
+      Blame& kept = diagnoses_[found->second].blame;
+      add_to(kept.components, fresh.blame.components);
+      add_to(kept.uncleared, fresh.blame.uncleared);
+    }
+    return found->second;
+  }
+
+  static void add_to(std::vector<Component>& components, const std::vector<Component>& more) {
+    std::set<Component> all{components.begin(), components.end()};
+    all.insert(more.begin(), more.end());
+    components.assign(all.begin(), all.end());
+  }
+
+  // Replaces the failing paths between hosts, or else those that only warn, by one diagnosis if there are
+  // many.
+  void join_paths(bool failing, std::size_t most_apart) {
+    const auto is_joined = [&](const Diagnosis& diagnosis) {
+      return diagnosis.span > Span::host && diagnosis.paths.empty() && diagnosis.hosts().size() == 2 &&
+             (diagnosis.severity() == Severity::fail) == failing;
+    };
+    if (static_cast<std::size_t>(std::ranges::count_if(diagnoses_, is_joined)) <= most_apart) return;
+    Diagnosis joined{.blame = {Shape::path}, .span = Span::host_pair, .resource = Resource::network};
+    std::vector<Component> ends;
+    std::vector<Component> uncleared;
+    for (const Diagnosis& path : diagnoses_) {
+      if (!is_joined(path)) continue;
+      joined.paths.emplace_back(path.hosts()[0], path.hosts()[1]);
+      joined.symptoms.insert(joined.symptoms.end(), path.symptoms.begin(), path.symptoms.end());
+      joined.downstream.insert(joined.downstream.end(), path.downstream.begin(), path.downstream.end());
+      ends.insert(ends.end(), path.blame.components.begin(), path.blame.components.end());
+      uncleared.insert(uncleared.end(), path.blame.uncleared.begin(), path.blame.uncleared.end());
+    }
+    add_to(joined.blame.components, ends);
+    add_to(joined.blame.uncleared, uncleared);
+    sort_symptoms(joined);
+    std::erase_if(diagnoses_, is_joined);
+    diagnoses_.push_back(std::move(joined));
   }
 
   const Run& run_;
   const Standards& standards_;
-  std::vector<Open> open_;
-  std::map<std::size_t, std::vector<Cause>> causes_;  // By host.
+  const Cases& known_;
+  std::unordered_map<std::size_t, std::vector<std::size_t>> repeats_;
+  std::map<std::pair<Span, Resource>, std::vector<Symptom>> slow_;
   std::vector<Diagnosis> diagnoses_;
+  std::map<std::size_t, std::vector<std::size_t>> by_host_;  // Indexes of the diagnoses that concern it.
+  std::map<std::tuple<Shape, Resource, std::vector<Component>>, std::size_t> by_place_;
 };
 
 }  // namespace
+
+bool is_repeat(const Run& run, std::size_t task) {
+  const Task& retest = run.tasks[task];
+  if (!retest.retest_of) return false;
+  const Task& original = run.tasks[*retest.retest_of];
+  return std::ranges::is_permutation(retest.hosts, original.hosts) &&
+         retest.test->name == original.test->name;
+}
 
 std::vector<Diagnosis> diagnose(const Run& run, const Standards& standards, const Cases& known) {
   return Diagnoser{run, standards, known}.finish();

@@ -1,34 +1,47 @@
 #pragma once
 
+#include <unordered_map>
 #include <vector>
 
-#include "judge/cases.hpp"
+#include "judge/placing.hpp"
 #include "judge/standards.hpp"
+#include "model/localize.hpp"
+#include "model/route.hpp"
 
 namespace shakedown::judge {
 
+// Whether the task is another's test again on the same hosts, and so no new evidence of where a fault lies.
+bool is_repeat(const Run& run, std::size_t task);
+
+// A slow result, and what became of it when it was measured again.
 struct Symptom {
   std::size_t task = 0;
   Shortfall shortfall;
+  std::vector<std::size_t> repeats;
+  std::optional<Severity> confirmed;  // The milder of its own severity and its worst repeat's.
 };
 
-// Slow results that one part, or one path, accounts for.
+// Slow results that one component, or one set of paths, accounts for.
 struct Diagnosis {
-  std::vector<Suspect> culprits;  // One part, both ends of a path, or every host of a collective.
+  Blame blame;  // Its observations are of no further use.
+  Span span = Span::parts;
   Resource resource = Resource::none;
-  std::vector<Symptom> symptoms;  // Worst first.
-  // For a path: whether each end was fast with some other partner.
-  bool ends_are_cleared = false;
-  // The case that already names the cause, if any.
-  std::optional<std::size_t> cause;
-  std::vector<std::size_t> retests;
+  std::vector<Symptom> symptoms;        // The most telling first.
+  std::vector<std::size_t> downstream;  // Slow results of wider tests that cross it.
+  // For several paths that share no cause, and are reported as one: the hosts of each.
+  std::vector<std::pair<std::size_t, std::size_t>> paths;
+  std::optional<std::size_t> cause;  // The case that already names the cause.
+
+  bool was_repeated() const { return !symptoms.empty() && !symptoms.front().repeats.empty(); }
+  // Nothing if every repeat was normal.
+  std::optional<Severity> severity() const {
+    return was_repeated() ? symptoms.front().confirmed : symptoms.front().shortfall.severity;
+  }
+  std::vector<std::size_t> hosts() const { return hosts_of(blame.components); }
 };
 
-// Reduces the slow results to the fewest parts that explain them, starting from the causes already known.
+// A known fault, such as a narrow link, explains the slow results that cross it. The rest are blamed on as
+// few components as possible, narrow tests before wide ones.
 std::vector<Diagnosis> diagnose(const Run& run, const Standards& standards, const Cases& known);
-
-// Turns each diagnosis into a case, or into evidence for its cause.
-void conclude(const Run& run, const Standards& standards, const std::vector<Diagnosis>& diagnoses,
-              Cases& cases);
 
 }  // namespace shakedown::judge

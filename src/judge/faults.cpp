@@ -1,14 +1,28 @@
+#include "judge/faults.hpp"
+
 #include <fmt/core.h>
 
+#include <string_view>
+
 #include "core/text.hpp"
-#include "judge/checks.hpp"
+#include "judge/placing.hpp"
+#include "model/route.hpp"
+#include "model/suspects.hpp"
+#include "model/typed_readings.hpp"
 
 namespace shakedown::judge {
 namespace {
 
-const char* fix_for(Kind kind, const std::string& part) {
-  if (part.starts_with("numa")) return "drain the host and test that node's DIMMs";
-  if (!part.starts_with("gpu")) return "drain the host, and check its kernel log and its network links";
+using Shape = Blame::Shape;
+using Tasks = std::vector<std::size_t>;
+
+const char* fix_for_part(Kind kind, ComponentKind part) {
+  if (part == ComponentKind::numa) return "drain the host and test that node's DIMMs";
+  if (part == ComponentKind::nic)
+    return "drain the host, and have this adapter and its PCIe path to the GPU checked; passing another run "
+           "does "
+           "not clear it";
+  if (part != ComponentKind::gpu) return "drain the host, and check its kernel log and its network links";
   if (kind == Kind::corrupt)
     return "drain the host and have this GPU replaced; passing another run does not clear it";
   if (kind == Kind::hang)
@@ -20,81 +34,98 @@ class Tracer {
  public:
   Tracer(const Run& run, Cases& cases) : run_{run}, cases_{cases} {
     for (std::size_t task = 0; task < run.tasks.size(); ++task) {
-      if (run.results[task].fault) open_.insert(task);
-    }
-    for (const std::size_t task : open_) {
-      for (const Suspect& suspect : suspects_of(task)) tasks_of_[suspect].push_back(task);
+      if (run.results[task].fault) open_.emplace(task, suspects_of(run.tasks[task], run.results[task]));
     }
   }
 
+  // A culprit that a narrow test shows also accounts for the wider tests that it took part in.
   void trace() {
-    // A part that failed alone is certain.
-    for (const std::size_t task : std::set{open_}) {
-      if (open_.contains(task) && suspects_of(task).size() == 1) blame(suspects_of(task).front());
-    }
-    // Then whichever failed with two different partners, the most often first.
-    std::vector<std::pair<std::size_t, Suspect>> by_count;
-    by_count.reserve(tasks_of_.size());
-    for (const auto& [suspect, tasks] : tasks_of_) by_count.emplace_back(partners_of(suspect), suspect);
-    std::stable_sort(by_count.begin(), by_count.end(),
-                     [](const auto& left, const auto& right) { return left.first > right.first; });
-    for (const auto& [count, suspect] : by_count) {
-      if (count >= 2 && partners_of(suspect) >= 2 && !went_on_working(suspect)) blame(suspect);
-    }
-    // Wrong data inside a host was found in the part that is listed first.
-    for (const std::size_t task : std::set{open_}) {
-      const std::vector<Suspect> suspects = suspects_of(task);
-      const bool in_one_host = suspects.size() == 2 && suspects[0].host == suspects[1].host &&
-                               run_.tasks[task].test->execution == Execution::one_worker;
-      if (in_one_host && open_.contains(task) && run_.results[task].fault == Kind::corrupt)
-        blame(suspects.front());
-    }
-    list_the_rest();
+    if (open_.empty()) return;
+    trace_where([&](std::size_t task) {
+      return open_.at(task).size() == 1 && open_.at(task)[0].kind != ComponentKind::host;
+    });
+    trace_where([&](std::size_t task) { return span_of(run_.tasks[task]) == Span::parts; });
+    trace_where([&](std::size_t task) { return run_.tasks[task].hosts.size() == 1; });
+    trace_where([&](std::size_t task) { return span_of(run_.tasks[task]) == Span::nic_pair; });
+    trace_where([&](std::size_t task) { return run_.tasks[task].hosts.size() == 2; });
+    trace_where([](std::size_t /*task*/) { return true; });
+    for (const auto& [blame, tasks] : traced_) add_cases(blame, tasks);
   }
 
  private:
-  std::vector<Suspect> suspects_of(std::size_t task) const {
-    std::vector<Suspect> suspects = run_.results[task].suspects;
-    for (std::size_t at = 0; run_.results[task].suspects.empty() && at < run_.tasks[task].hosts.size(); ++at)
-      suspects.push_back({run_.tasks[task].hosts[at]});
-    // When every GPU of two hosts is stuck, the suspects are the hosts.
-    if (suspects.size() > 2 && run_.tasks[task].hosts.size() == 2 &&
-        suspects.front().host != suspects.back().host) {
-      return {{suspects.front().host}, {suspects.back().host}};
-    }
-    return suspects;
+  struct Problem {
+    Tasks failed;
+    std::set<std::string_view> metrics;
+    std::vector<Observation> observations;  // Those of the failed tasks come first.
+  };
+
+  // Logs have no steps, so their order stands in for time.
+  std::size_t time_of(std::size_t task) const {
+    return run_.info.source == Source::imported ? task : run_.tasks[task].step;
   }
 
-  std::size_t partners_of(const Suspect& suspect) const {
-    std::set<Suspect> partners;
-    for (const std::size_t task : tasks_of_.at(suspect)) {
-      const std::vector<Suspect> suspects = suspects_of(task);
-      if (open_.contains(task) && suspects.size() == 2)
-        partners.insert(suspects[suspects[0] == suspect ? 1 : 0]);
-    }
-    // A GPU is met with each NUMA node, and that says nothing against either.
-    if (suspect.part.starts_with("gpu"))
-      std::erase_if(partners, [](const Suspect& partner) { return partner.part.starts_with("numa"); });
-    return partners.size();
+  // Each host's own tests are a problem apart, and all that go between hosts are one more.
+  std::size_t problem_of(std::size_t task) const {
+    const std::vector<std::size_t>& hosts = run_.tasks[task].hosts;
+    return hosts.size() == 1 ? hosts.front() : SIZE_MAX;
   }
 
-  // A host that afterwards did the same test with more partners than it failed with is not down.
-  bool went_on_working(const Suspect& suspect) const {
-    const std::size_t first = tasks_of_.at(suspect).front();
-    if (run_.tasks[first].hosts.size() != 2) return false;
-    std::size_t worked = 0;
-    for (std::size_t task = first; task < run_.tasks.size(); ++task) {
-      const Task& later = run_.tasks[task];
-      const bool took_part =
-          later.hosts.size() == 2 && (later.hosts[0] == suspect.host || later.hosts[1] == suspect.host);
-      if (took_part && later.test->name == run_.tasks[first].test->name &&
-          run_.results[task].status == Status::measured)
-        ++worked;
+  template <typename Filter>
+  void trace_where(Filter is_wanted) {
+    std::map<std::size_t, Problem> problems;
+    for (const auto& [task, suspects] : open_) {
+      if (!is_wanted(task)) continue;
+      Problem& problem = problems[problem_of(task)];
+      problem.failed.push_back(task);
+      problem.metrics.insert(run_.tasks[task].test->metric);
+      problem.observations.push_back({suspects, true, time_of(task)});
     }
-    return worked > partners_of(suspect);
+    for (std::size_t task = 0; task < run_.tasks.size() && !problems.empty(); ++task) {
+      const auto problem = problems.find(problem_of(task));
+      const Result& result = run_.results[task];
+      if (problem != problems.end() && result.status == Status::measured && !result.reduced &&
+          problem->second.metrics.contains(run_.tasks[task].test->metric))
+        problem->second.observations.push_back({suspects_of(run_.tasks[task], result), false, time_of(task)});
+    }
+    const std::size_t first_new = traced_.size();
+    for (const auto& [key, problem] : problems) {
+      for (Blame& blame : localize(problem.observations, Trouble::fault)) {
+        Tasks tasks;
+        for (const std::size_t observation : blame.observations) tasks.push_back(problem.failed[observation]);
+        for (const std::size_t task : tasks) open_.erase(task);
+        Tasks& all = tasks_of(std::move(blame));
+        all.insert(all.end(), tasks.begin(), tasks.end());
+      }
+    }
+    for (std::size_t at = first_new; at < traced_.size(); ++at)
+      take_wider_failures(traced_[at].first, traced_[at].second);
   }
 
-  std::string describe(const std::vector<std::size_t>& tasks) const {
+  Tasks& tasks_of(Blame blame) {
+    for (auto& [known, tasks] : traced_) {
+      if (known.components == blame.components) return tasks;
+    }
+    return traced_.emplace_back(std::move(blame), Tasks{}).second;
+  }
+
+  void take_wider_failures(const Blame& blame, Tasks& tasks) {
+    const bool is_in_one_host = hosts_of(blame.components).size() == 1;
+    std::erase_if(open_, [&](const auto& open) {
+      const auto is_suspected = [&](const Component& culprit) {
+        return std::ranges::any_of(open.second, [&](const Component& suspect) {
+          return suspect == culprit || suspect == whole_host(culprit.host) ||
+                 (culprit == whole_host(suspect.host));
+        });
+      };
+      const bool is_its = is_in_one_host || blame.shape == Shape::rail
+                              ? std::ranges::any_of(blame.components, is_suspected)
+                              : std::ranges::all_of(blame.components, is_suspected);
+      if (is_its) tasks.push_back(open.first);
+      return is_its;
+    });
+  }
+
+  std::string describe(const Tasks& tasks) const {
     const std::string more = tasks.size() > 1 ? fmt::format(" ({} more failed alike)", tasks.size() - 1) : "";
     const Result& first = run_.results[tasks.front()];
     const char* what = first.fault == Kind::corrupt ? "wrong data"
@@ -104,60 +135,82 @@ class Tracer {
                        first.reason.substr(0, first.reason.find(". Fix: ")));
   }
 
-  void blame(const Suspect& culprit) {
-    std::map<Kind, std::vector<std::size_t>> by_kind;
-    for (const Suspect& listed : {culprit, Suspect{culprit.host}}) {
-      for (const std::size_t task : tasks_of_[listed]) {
-        const bool is_its_own = listed == culprit || suspects_of(task).size() > 1;
-        if (is_its_own && open_.erase(task) > 0) by_kind[*run_.results[task].fault].push_back(task);
-      }
+  // A GPU whose data goes wrong only between hosts, and that works with its neighbours, has a bad NIC.
+  Component narrow_to_nic(const Component& culprit, const Tasks& tasks) const {
+    const Gpu* gpu = culprit.kind == ComponentKind::gpu
+                         ? run_.inventory.hosts[culprit.host].find_gpu(culprit.index)
+                         : nullptr;
+    const auto is_on_the_wire = [&](std::size_t task) {
+      return run_.tasks[task].hosts.size() > 1 && run_.results[task].fault == Kind::corrupt;
+    };
+    if (gpu == nullptr || !gpu->nic || !std::ranges::all_of(tasks, is_on_the_wire)) return culprit;
+    for (std::size_t index = 0; index < run_.tasks.size(); ++index) {
+      const Task& task = run_.tasks[index];
+      const bool sent_data =
+          task.test->resource == Resource::peer_link || task.test->resource == Resource::pcie;
+      if (sent_data && problem_of(index) == culprit.host && run_.results[index].status == Status::measured &&
+          crosses(run_.inventory, task, culprit))
+        return part_of(culprit.host, ComponentKind::nic, *gpu->nic);
     }
-    for (auto& [kind, tasks] : by_kind) {
-      std::stable_sort(tasks.begin(), tasks.end(), [&](std::size_t left, std::size_t right) {
-        return suspects_of(left).size() < suspects_of(right).size();
-      });
-      cases_.push_back({.finding = {Severity::fail, kind, culprit.host, culprit.part, std::nullopt,
-                                    describe(tasks), fix_for(kind, culprit.part), tasks},
-                        .explains = every_resource});
-    }
+    return culprit;
   }
 
-  void list_the_rest() {
-    std::map<std::pair<Kind, std::vector<Suspect>>, std::vector<std::size_t>> groups;
-    for (const std::size_t task : open_) {
-      std::vector<Suspect> suspects = suspects_of(task);
-      std::sort(suspects.begin(), suspects.end());
-      groups[{*run_.results[task].fault, suspects}].push_back(task);
+  bool is_between_gpus_over_pcie(const Blame& blame) const {
+    const Host& host = run_.inventory.hosts[blame.components.front().host];
+    const Gpu* first = host.find_gpu(blame.components.front().index);
+    return first != nullptr && std::ranges::any_of(blame.components, [&](const Component& other) {
+             const PeerLink* link = other.kind == ComponentKind::gpu ? first->link_to(other.index) : nullptr;
+             return link != nullptr && kind_of(*link) == PeerLinkKind::pcie;
+           });
+  }
+
+  void word_shared_fault(const Blame& blame, Case& found) const {
+    Finding& finding = found.finding;
+    const std::string suspects = list_components(run_.inventory, blame.components);
+    const bool is_in_one_host = finding.host && !finding.peer;
+    if (is_in_one_host && is_between_gpus_over_pcie(blame)) {
+      finding.message += fmt::format("; it happens between {}, over PCIe", suspects);
+      finding.fix =
+          "an IOMMU or ACS that redirects peer traffic does this to good GPUs: turn ACS off and set the "
+          "IOMMU "
+          "to pass-through, then run again before replacing any";
+      return;
     }
-    for (const auto& [key, tasks] : groups) {
-      std::vector<std::string> names;
-      std::set<std::size_t> hosts;
-      for (const Suspect& suspect : key.second) {
-        names.emplace_back(trim(run_.inventory.hosts[suspect.host].name + " " + suspect.part));
-        hosts.insert(suspect.host);
+    finding.message += "; the evidence does not single out one of " + suspects;
+    finding.fix = is_in_one_host && blame.components.size() > 2
+                      ? "look for what these GPUs share before replacing any: the fabric manager's log, the "
+                        "NVSwitches, the driver and the kernel log"
+                      : "check the suspects' kernel logs, and run each again with a known good partner";
+  }
+
+  void add_cases(Blame blame, const Tasks& tasks) {
+    if (blame.shape == Shape::part) blame.components = {narrow_to_nic(blame.components.front(), tasks)};
+    std::map<Kind, Tasks> by_kind;
+    for (const std::size_t task : tasks) by_kind[*run_.results[task].fault].push_back(task);
+    for (const auto& [kind, own] : by_kind) {
+      Case found{{.severity = Severity::fail, .kind = kind, .message = describe(own), .results = own}};
+      place(blame, found);
+      if (blame.shape == Shape::part) {
+        found.finding.fix = fix_for_part(kind, blame.components.front().kind);
+        found.explains = every_resource;
+      } else {
+        // A fault can come and go, so a later success leaves the suspects in doubt.
+        found.in_doubt = hosts_of(blame.components);
+        word_shared_fault(blame, found);
       }
-      Case found{
-          .finding = {.severity = Severity::fail,
-                      .kind = key.first,
-                      .message = fmt::format("{}; the evidence does not single out one of {}",
-                                             describe(tasks), join_some(names, 8)),
-                      .fix = "check the suspects' kernel logs, and run each again with a known good partner",
-                      .results = tasks},
-          .in_doubt = {hosts.begin(), hosts.end()}};
-      if (hosts.size() <= 2) found.finding.host = *hosts.begin();
-      if (hosts.size() == 2) found.finding.peer = *hosts.rbegin();
       cases_.push_back(std::move(found));
     }
   }
 
   const Run& run_;
   Cases& cases_;
-  std::set<std::size_t> open_;  // Failed tasks that nothing explains yet.
-  std::map<Suspect, std::vector<std::size_t>> tasks_of_;
+  std::map<std::size_t, std::vector<Component>>
+      open_;  // The suspects of each failure that is not yet traced.
+  std::vector<std::pair<Blame, Tasks>> traced_;
 };
 
 }  // namespace
 
-void check_faults(const Run& run, Cases& cases) { Tracer{run, cases}.trace(); }
+void trace_faults(const Run& run, Cases& cases) { Tracer{run, cases}.trace(); }
 
 }  // namespace shakedown::judge

@@ -9,8 +9,8 @@ namespace shakedown::judge {
 // A pure function of the run, which holds its expectations.
 Judgement judge(const Run& run);
 
-// The checks, and what would go unchecked, of a run that is planned and has no results yet. Only `checks` and
-// `not_checked` mean anything, and the checks have no worst value.
+// The checks, and what would go unchecked, of a run that is planned and has no results yet. It has no
+// verdict, its checks have no worst value, and its findings are mistakes in the order.
 Judgement preview(Run planned);
 
 // What to measure again before anything fails on speed. Empty once every suspect has had its retest.

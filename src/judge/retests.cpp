@@ -7,49 +7,89 @@
 namespace shakedown::judge {
 namespace {
 
-constexpr std::size_t most_retests_of_a_part = 3;
+using Shape = Blame::Shape;
+using Tasks = std::vector<std::size_t>;
+
+constexpr std::size_t first_repeats = 3;
+constexpr std::size_t good_partners_wanted = 3;
+constexpr std::size_t most_new_partners = 6;
+
+// Who has met whom in one test between two hosts.
+struct Meetings {
+  std::map<std::size_t, std::set<std::size_t>> partners;
+  std::map<std::size_t, std::set<std::size_t>> bad_partners;
+  std::map<std::size_t, std::set<std::size_t>> new_partners;  // Those met in retests.
+  std::set<std::size_t> good_hosts;
+};
 
 class RetestPlanner {
  public:
-  RetestPlanner(const Run& run, const Standards& standards, const std::vector<Diagnosis>& diagnoses)
-      : run_{run} {
-    std::set<std::size_t> blamed;
-    for (const Diagnosis& diagnosis : diagnoses) {
-      if (diagnosis.culprits.size() == 1) blamed.insert(diagnosis.culprits.front().host);
-    }
-    std::map<const Test*, std::set<std::size_t>> good;
+  RetestPlanner(const Run& run, const Standards& standards) : run_{run} {
     for (std::size_t index = 0; index < run.tasks.size(); ++index) {
       const Task& task = run.tasks[index];
-      if (task.hosts.size() != 2 || !is_comparable(run, index) || standards.assess(index)) continue;
-      for (const std::size_t host : task.hosts) {
-        if (!blamed.contains(host)) good[task.test.get()].insert(host);
+      if (task.retest_of) retested_.insert(*task.retest_of);
+      if (is_repeat(run, index)) repeated_.insert(*task.retest_of);
+      if (task.hosts.size() != 2) continue;
+      const bool is_good = standards.is_judged(index) ? standards.is_clearly_good(index)
+                                                      : run.results[index].status == Status::measured;
+      note_meeting(task, task.retest_of && !is_repeat(run, index));
+      Meetings& meetings = meetings_[task.test.get()];
+      for (const std::size_t side : {0U, 1U}) {
+        if (is_good) meetings.good_hosts.insert(task.hosts[side]);
+        if (!is_good) meetings.bad_partners[task.hosts[side]].insert(task.hosts[1 - side]);
       }
     }
-    for (const auto& [test, hosts] : good) good_hosts_[test] = {hosts.begin(), hosts.end()};
   }
 
-  void retest(const Diagnosis& diagnosis) {
-    const bool is_path = diagnosis.culprits.size() == 2;
-    for (std::size_t at = 0; at < std::min(diagnosis.symptoms.size(), is_path ? 1 : most_retests_of_a_part);
-         ++at) {
-      const Symptom& symptom = diagnosis.symptoms[at];
+  // The worst few first. If they do not confirm what the rest suggest, the rest have their turn.
+  void confirm(const Diagnosis& diagnosis) {
+    std::size_t count = 0;
+    for (const Symptom& symptom : diagnosis.symptoms) {
+      const bool is_needed = diagnosis.was_repeated() ? diagnosis.severity() < symptom.shortfall.severity
+                                                      : count++ < first_repeats;
+      if (is_needed) repeat(symptom.task);
+    }
+  }
+
+  // A host that has been slow with all its partners may only have met the wrong ones.
+  void tell_apart(const Diagnosis& diagnosis) {
+    const bool is_part = diagnosis.blame.shape == Shape::part;
+    if (!diagnosis.severity() || (is_part && !diagnosis.was_repeated())) return;
+    const std::vector<Component>& suspects = is_part ? diagnosis.blame.components : diagnosis.blame.uncleared;
+    std::set<Component> waiting{suspects.begin(), suspects.end()};
+    for (const Symptom& symptom : diagnosis.symptoms) {
       const Task& task = run_.tasks[symptom.task];
-      if (symptom.shortfall.severity != Severity::fail) break;
-      bool has_new_partner = false;
-      for (const Suspect& culprit : diagnosis.culprits) {
-        const auto partner = task.hosts.size() == 2 ? good_partner(task) : std::nullopt;
-        if (partner) add({task.test, {culprit.host, *partner}, symptom.task});
-        has_new_partner |= partner.has_value();
+      for (const Component& end :
+           task.hosts.size() == 2 ? route_of(run_.inventory, task).ends : std::vector<Component>{}) {
+        if (waiting.erase(end) > 0) try_new_partners(end.host, symptom.task);
       }
-      if (is_path || !has_new_partner) add({task.test, task.hosts, symptom.task});
     }
   }
 
+  void try_new_partners(std::size_t host, std::size_t task) {
+    Meetings& meetings = meetings_[run_.tasks[task].test.get()];
+    const std::set<std::size_t>& tried = meetings.new_partners[host];
+    auto good = static_cast<std::size_t>(std::ranges::count_if(
+        tried, [&](std::size_t partner) { return meetings.good_hosts.contains(partner); }));
+    for (const std::size_t partner : candidates_for(host, meetings)) {
+      if (good >= good_partners_wanted || tried.size() >= most_new_partners) return;
+      if (partner == host || !meetings.partners.contains(partner) ||
+          meetings.partners[host].contains(partner))
+        continue;
+      good += meetings.good_hosts.count(partner);
+      pair_with(host, partner, task);
+    }
+  }
+
+  // A collective that fails in one host runs again on its GPUs in pairs.
   void bisect(std::size_t failed) {
     const Task& task = run_.tasks[failed];
     const std::vector<int>& gpus = task.test->gpus;
-    for (const Pairs& round : pair_rounds(gpus.size(), 2)) {
-      Step& step = bisections_.emplace_back();
+    const bool is_collective =
+        task.test->execution == Execution::worker_per_gpu && task.test->duration == Seconds{0};
+    if (!is_collective || task.hosts.size() > 1 || gpus.size() <= 2 || retested_.contains(failed)) return;
+    for (const Pairs& round : pair_rounds(gpus.size(), 3)) {
+      Step step;
       for (const auto& [first, second] : round) {
         Test pair = *task.test;
         pair.name += fmt::format("_on_gpu{}_gpu{}", gpus[first], gpus[second]);
@@ -59,61 +99,148 @@ class RetestPlanner {
         pair.tolerance = Tolerance::unjudged;
         step.push_back({std::make_shared<const Test>(std::move(pair)), task.hosts, failed});
       }
+      add(std::move(step));
     }
   }
 
+  // A step holds the tests of one suite.
   std::vector<Step> finish() {
-    steps_.insert(steps_.end(), bisections_.begin(), bisections_.end());
-    return std::move(steps_);
+    std::vector<Step> steps;
+    for (auto& [suite, queue] : queues_) std::ranges::move(queue.steps, std::back_inserter(steps));
+    return steps;
   }
 
  private:
-  // Partners take turns, so that retests can run side by side.
-  std::optional<std::size_t> good_partner(const Task& task) {
-    const std::vector<std::size_t>& hosts = good_hosts_[task.test.get()];
-    for (std::size_t tried = 0; tried < hosts.size(); ++tried) {
-      const std::size_t host = hosts[turn_++ % hosts.size()];
-      if (host != task.hosts[0] && host != task.hosts[1]) return host;
+  struct Queue {
+    std::vector<Step> steps;
+    std::map<std::size_t, std::size_t> next_free_step;  // By host.
+  };
+
+  void note_meeting(const Task& task, bool is_new) {
+    Meetings& meetings = meetings_[task.test.get()];
+    for (const std::size_t side : {0U, 1U}) {
+      meetings.partners[task.hosts[side]].insert(task.hosts[1 - side]);
+      if (is_new) meetings.new_partners[task.hosts[side]].insert(task.hosts[1 - side]);
     }
-    return std::nullopt;
   }
 
-  // Each host does one retest at a time.
-  void add(Task task) {
+  // The likeliest to be on the host's own side of a bad uplink come first: a good host that is bad with one
+  // of its bad partners, and its neighbours in the host list. With no good host, any new pair may turn one
+  // up.
+  static std::vector<std::size_t> candidates_for(std::size_t host, Meetings& meetings) {
+    std::vector<std::size_t> candidates;
+    for (const std::size_t partner : meetings.bad_partners[host]) {
+      for (const std::size_t other : meetings.bad_partners[partner]) {
+        if (candidates.empty() && meetings.good_hosts.contains(other) &&
+            !meetings.partners[host].contains(other))
+          candidates.push_back(other);
+      }
+    }
+    candidates.insert(candidates.end(), {host - 1, host + 1});
+    // Starting after the host spreads the retests over the good hosts, so that they can run side by side.
+    auto good = meetings.good_hosts.upper_bound(host);
+    for (std::size_t count = 0; count < std::min(meetings.good_hosts.size(), 2 * most_new_partners);
+         ++count) {
+      if (good == meetings.good_hosts.end()) good = meetings.good_hosts.begin();
+      candidates.push_back(*good++);
+    }
+    return candidates;
+  }
+
+  // The tasks that ran at the same time, which the plan keeps together.
+  Tasks step_of(std::size_t task) const {
+    std::size_t first = task;
+    while (first > 0 && run_.tasks[first - 1].step == run_.tasks[task].step) --first;
+    Tasks tasks;
+    for (std::size_t at = first; at < run_.tasks.size() && run_.tasks[at].step == run_.tasks[task].step; ++at)
+      tasks.push_back(at);
+    return tasks;
+  }
+
+  std::size_t original_of(std::size_t task) const {
+    return is_repeat(run_, task) ? *run_.tasks[task].retest_of : task;
+  }
+
+  // Inside a host the load is that host's other tests. Between hosts it is the whole step, which shares
+  // uplinks.
+  void repeat(std::size_t slow) {
+    if (repeated_.contains(slow)) return;
+    const std::vector<std::size_t>& hosts = run_.tasks[slow].hosts;
+    Step step;
+    for (const std::size_t index : step_of(slow)) {
+      const Task& task = run_.tasks[index];
+      const bool is_load = hosts.size() == 1 ? task.hosts == hosts : task.hosts.size() > 1;
+      if (!is_load || run_.results[index].status != Status::measured) continue;
+      repeated_.insert(original_of(index));
+      step.push_back({task.test, task.hosts, original_of(index)});
+    }
+    add(std::move(step));
+  }
+
+  void pair_with(std::size_t host, std::size_t partner, std::size_t basis) {
+    Step step;
+    for (const std::size_t index : step_of(basis)) {
+      const Task& task = run_.tasks[index];
+      if (task.hosts != run_.tasks[basis].hosts || !meetings_[task.test.get()].partners.contains(partner))
+        continue;
+      step.push_back({task.test, {host, partner}, original_of(index)});
+      note_meeting(step.back(), true);
+    }
+    add(std::move(step));
+  }
+
+  // Each host is in one set of retests at a time.
+  void add(Step tasks) {
+    Queue& queue = queues_[tasks.front().test->suite];
     std::size_t step = 0;
-    for (const std::size_t host : task.hosts) step = std::max(step, next_free_step_[host]);
-    for (const std::size_t host : task.hosts) next_free_step_[host] = step + 1;
-    steps_.resize(std::max(steps_.size(), step + 1));
-    steps_[step].push_back(std::move(task));
+    for (const Task& task : tasks) {
+      for (const std::size_t host : task.hosts) step = std::max(step, queue.next_free_step[host]);
+    }
+    queue.steps.resize(std::max(queue.steps.size(), step + 1));
+    for (Task& task : tasks) {
+      for (const std::size_t host : task.hosts) queue.next_free_step[host] = step + 1;
+      queue.steps[step].push_back(std::move(task));
+    }
   }
 
   const Run& run_;
-  std::map<const Test*, std::vector<std::size_t>> good_hosts_;
-  std::size_t turn_ = 0;
-  std::map<std::size_t, std::size_t> next_free_step_;
-  std::vector<Step> steps_;
-  std::vector<Step> bisections_;
+  std::set<std::size_t> retested_;
+  std::set<std::size_t> repeated_;
+  std::map<const Test*, Meetings> meetings_;
+  std::map<std::string, Queue> queues_;
 };
 
 }  // namespace
 
 std::vector<Step> plan_retests(const Run& run, const Standards& standards,
-                               const std::vector<Diagnosis>& diagnoses, const Cases& cases) {
-  RetestPlanner planner{run, standards, diagnoses};
+                               const std::vector<Diagnosis>& diagnoses, const Cases& cases,
+                               const std::vector<Gap>& gaps) {
+  RetestPlanner planner{run, standards};
   for (const Diagnosis& diagnosis : diagnoses) {
-    if (!diagnosis.cause && diagnosis.retests.empty()) planner.retest(diagnosis);
+    // A known cause needs no retest, unless it is a warning that the slow results would make a failure.
+    const Case* cause = diagnosis.cause ? &cases[*diagnosis.cause] : nullptr;
+    const auto is_worse = [&](const Symptom& symptom) {
+      return symptom.shortfall.severity > cause->finding.severity;
+    };
+    if (cause == nullptr ||
+        (cause->explains != every_resource && std::ranges::any_of(diagnosis.symptoms, is_worse)))
+      planner.confirm(diagnosis);
+    if (cause == nullptr) planner.tell_apart(diagnosis);
   }
-  std::set<std::size_t> retested;
-  for (const Task& task : run.tasks) {
-    if (task.retest_of) retested.insert(*task.retest_of);
-  }
+  std::set<std::size_t> failed;
   for (const Case& found : cases) {
-    if (found.in_doubt.size() != 1 || found.finding.results.empty()) continue;
-    const std::size_t first = found.finding.results.front();
-    const Test& test = *run.tasks[first].test;
-    const bool is_collective =
-        test.execution == Execution::worker_per_gpu && test.gpus.size() > 2 && test.duration == Seconds{0};
-    if (is_collective && run.results[first].fault && !retested.contains(first)) planner.bisect(first);
+    const Finding& finding = found.finding;
+    if (finding.severity != Severity::fail || !finding.host || finding.peer) continue;
+    failed.insert(*finding.host);
+    if (finding.part.empty() && !finding.results.empty() && run.results[finding.results.front()].fault)
+      planner.bisect(finding.results.front());
+  }
+  for (const Diagnosis& diagnosis : diagnoses) {
+    if (diagnosis.hosts().size() == 1 && diagnosis.severity() == Severity::fail)
+      failed.insert(diagnosis.hosts().front());
+  }
+  for (const Gap& gap : gaps) {
+    if (!failed.contains(gap.host)) planner.try_new_partners(gap.host, gap.task);
   }
   return planner.finish();
 }

@@ -2,13 +2,15 @@
 
 #include <vector>
 
+#include "judge/coverage.hpp"
 #include "judge/diagnosis.hpp"
 
 namespace shakedown::judge {
 
-// For each failing diagnosis that has no retest yet: its worst tests again, and host pairs with known good
-// partners. For a collective that failed in one host with no culprit: its GPUs in pairs.
+// The tests that would confirm each diagnosis, tell its suspects apart, or show a part working that a bad
+// partner has hidden. Each runs beside the tests that it first ran with. Empty when nothing more would help.
 std::vector<Step> plan_retests(const Run& run, const Standards& standards,
-                               const std::vector<Diagnosis>& diagnoses, const Cases& cases);
+                               const std::vector<Diagnosis>& diagnoses, const Cases& cases,
+                               const std::vector<Gap>& gaps);
 
 }  // namespace shakedown::judge

@@ -1,221 +1,212 @@
 #include "judge/standards.hpp"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include <algorithm>
-#include <cmath>
+#include <set>
 #include <tuple>
 
 #include "core/statistics.hpp"
+#include "core/text.hpp"
+#include "model/metric_names.hpp"
+#include "model/route.hpp"
 
 namespace shakedown::judge {
 namespace {
 
-constexpr std::size_t fewest_like_parts = 3;
-// A shortfall counts only beyond this many standard errors.
-constexpr double noise_guard = 4;
-
-bool matches(const std::string& pattern, const std::string& like) {
-  return fnmatch(pattern.c_str(), like.c_str(), 0) == 0;
-}
-
-double speed_of(const Run& run, std::size_t task) {
-  const double value = run.results[task].value;
-  return run.tasks[task].test->lower_is_better ? 1 / std::max(value, 1e-300) : value;
-}
-
-// Of the median, as a share of it.
-double standard_error(const std::vector<float>& samples) {
-  if (samples.size() < 3) return 0;
-  const std::vector<double> values{samples.begin(), samples.end()};
-  const double middle = median(values);
-  return middle > 0
-             ? 1.2533 * robust_deviation(values) / std::sqrt(static_cast<double>(values.size())) / middle
-             : 0;
-}
-
-const Gpu* gpu_of(const Run& run, const Task& task, std::size_t host) {
-  const Host& on = run.inventory.hosts[host];
-  return !task.test->gpus.empty() ? on.find_gpu(task.test->gpus.front()) : nullptr;
-}
-
 // Tests compare only on one model of GPU, or of CPU.
-const std::string& model_of(const Run& run, const Task& task) {
-  const Host& host = run.inventory.hosts[task.hosts.front()];
-  if (const Gpu* gpu = gpu_of(run, task, task.hosts.front())) return gpu->model;
-  return task.test->execution == Execution::worker_per_gpu && !host.gpus.empty() ? host.gpus.front().model
-                                                                                 : host.cpu_model;
+const std::string& model_of(const Task& task, const Host& host) {
+  const std::vector<const Gpu*> gpus = gpus_in(task, host);
+  return gpus.empty() ? host.cpu_model : gpus.front()->model;
+}
+
+// What makes routes unlike, beyond the metric's name and the rating.
+std::string describe_route(const Inventory& inventory, const Task& task, const Rating& rating) {
+  std::set<std::string> ends;
+  for (const std::size_t index : task.hosts) {
+    const Host& host = inventory.hosts[index];
+    std::string end = model_of(task, host);
+    const std::vector<const Gpu*> gpus = gpus_in(task, host);
+    if (span_of(task) == Span::nic_pair && !gpus.empty()) {
+      const Gpu& gpu = *gpus.front();
+      const auto nic = std::ranges::find(host.nics, gpu.nic, &Nic::index);
+      if (nic != host.nics.end())
+        end += fmt::format("|{}{}", gpu.shares_switch_with(*nic), gpu.numa == nic->numa);
+    }
+    if (rating.hop == Hop::host_link && !gpus.empty())
+      end += fmt::format("|{}", gpus.front()->bridges.size());
+    // With more than two NUMA nodes, "remote" covers several distances.
+    if (span_of(task) == Span::parts &&
+        std::ranges::count(host.numa_nodes, true, &NumaNode::holds_host_memory) > 2) {
+      std::set<int> nodes;
+      for (const Component& part : route_of(inventory, task).ends) {
+        const Gpu* gpu = part.kind == ComponentKind::gpu ? host.find_gpu(part.index) : nullptr;
+        if (gpu != nullptr && task.test->resource != Resource::peer_link)
+          nodes.insert(gpu->numa.value_or(-1));
+        if (part.kind == ComponentKind::numa) nodes.insert(part.index);
+      }
+      if (nodes.size() == 2) end += fmt::format("|{}-{}", *nodes.begin(), *nodes.rbegin());
+    }
+    ends.insert(std::move(end));
+  }
+  return join({ends.begin(), ends.end()});
+}
+
+std::vector<std::size_t> without_retests(const Run& run, std::vector<std::size_t> tasks) {
+  std::erase_if(tasks, [&](std::size_t task) { return run.tasks[task].retest_of.has_value(); });
+  return tasks;
+}
+
+// The hosts' classes, as one number that differs for unlike sets.
+std::size_t classes_of(const Capacities& capacities, const Task& task) {
+  std::size_t mixed = task.hosts.size();
+  for (const std::size_t host : task.hosts)
+    mixed = mixed * 1'000'003 + static_cast<std::size_t>(capacities.class_of(host));
+  return mixed;
 }
 
 }  // namespace
 
-Ends ends_of(const Run& run, const Task& task) {
-  const Test& test = *task.test;
-  Ends ends;
-  if (task.hosts.size() > 1) {
-    ends.shape = task.hosts.size() == 2 ? Ends::Shape::pair : Ends::Shape::crowd;
-    for (const std::size_t host : task.hosts) {
-      const Gpu* gpu = test.gpus.size() == 1 ? gpu_of(run, task, host) : nullptr;
-      ends.parts.push_back({host, gpu == nullptr ? ""
-                                  : gpu->nic     ? nic_part(*gpu->nic)
-                                                 : gpu_part(gpu->index)});
-    }
-  } else if (test.elastic || test.parts.empty() || test.parts.size() > 2) {
-    ends = {Ends::Shape::crowd, {{task.hosts.front()}}};
-  } else {
-    for (const std::string& part : test.parts) ends.parts.push_back({task.hosts.front(), part});
-    if (test.parts.size() == 2 && test.parts[1].starts_with("gpu")) ends.shape = Ends::Shape::pair;
-  }
-  return ends;
-}
-
-bool is_comparable(const Run& run, std::size_t task) {
-  const Result& result = run.results[task];
-  return result.status == Status::measured && !result.reduced &&
-         run.tasks[task].test->tolerance != Tolerance::unjudged;
-}
-
 Standards::Standards(const Evidence& evidence)
-    : evidence_{evidence}, run_{evidence.run}, group_of_(run_.tasks.size(), -1) {
-  std::map<std::tuple<std::string_view, Bytes, std::string_view>, int> numbers;
-  for (std::size_t index = 0; index < run_.tasks.size(); ++index) {
-    if (!is_comparable(run_, index)) continue;
+    : evidence_{evidence}, run_{evidence.run}, cohort_of_(run_.tasks.size(), -1) {
+  const Capacities capacities{evidence};
+  form_cohorts(capacities);
+  add_derived_limits(capacities);
+  for (Cohort& cohort : cohorts_) add_peer_limit(cohort);
+}
+
+void Standards::form_cohorts(const Capacities& capacities) {
+  std::map<std::tuple<std::string_view, Bytes, Tolerance, std::string>, int> numbers;
+  const auto cohort_for = [&](std::size_t index) {
     const Task& task = run_.tasks[index];
-    const auto [number, is_new] = numbers.try_emplace(
-        {task.test->metric, task.test->bytes, model_of(run_, task)}, static_cast<int>(groups_.size()));
+    const Metric metric = metric_of(*task.test);
+    if (metric.spread == Spread::unjudged) return -1;
+    const std::optional<Capacity> capacity = capacities.of(task, metric.rating);
+    std::string route = describe_route(run_.inventory, task, metric.rating);
+    // Parts of one model should be as fast as each other, whatever their memory's clock is said to be.
+    if (capacity && metric.rating.hop != Hop::gpu_memory) route += fmt::format("|{}", capacity->speed);
+    const auto [number, is_new] =
+        numbers.try_emplace({task.test->metric, task.test->bytes, task.test->tolerance, std::move(route)},
+                            static_cast<int>(cohorts_.size()));
     if (is_new) {
-      Group& group = groups_.emplace_back();
-      for (const Floor& floor : evidence.expected.floors) {
-        if (matches(floor.match, task.test->metric)) group.floor = &floor;
-      }
+      cohorts_.push_back({index, metric, model_of(task, run_.inventory.hosts[task.hosts.front()])});
+      add_absolute_limit(cohorts_.back(), capacity);
     }
-    group_of_[index] = number->second;
-    if (!task.retest_of) groups_[static_cast<std::size_t>(number->second)].tasks.push_back(index);
-  }
-  for (Group& group : groups_) find_reference(group);
-}
-
-// One bad host in four is in half of all pairs, which would drag their plain median down. But every healthy
-// part has a best test with a healthy partner, and the median of those bests shows where the healthy tests
-// are.
-void Standards::find_reference(Group& group) const {
-  std::map<Suspect, double> best;
-  for (const std::size_t task : group.tasks) {
-    Ends ends = ends_of(run_, run_.tasks[task]);
-    if (ends.shape == Ends::Shape::single || run_.tasks[task].hosts.size() > 2) ends.parts.resize(1);
-    for (const Suspect& part : ends.parts) best[part] = std::max(best[part], speed_of(run_, task));
-  }
-  if (best.size() < fewest_like_parts || group.tasks.size() < fewest_like_parts) return;
-  std::vector<double> bests;
-  bests.reserve(best.size());
-  for (const auto& [part, speed] : best) bests.push_back(speed);
-  std::sort(bests.begin(), bests.end());
-  const double typical = bests[bests.size() / 2];
-  if (!(typical > 0)) return;
-  std::vector<double> distances;
-  distances.reserve(bests.size());
-  for (const double speed : bests) distances.push_back(std::abs(speed / typical - 1));
-  std::sort(distances.begin(), distances.end());
-  // From the nearer half, so that a bad minority cannot widen it. Bests scatter less than single tests do.
-  group.spread =
-      1.4826 * distances[(distances.size() - 1) / 2] * (group.tasks.size() > bests.size() ? 1.5 : 1);
-
-  std::vector<double> healthy;
-  for (const std::size_t task : group.tasks) {
-    if (speed_of(run_, task) >= typical * (1 - std::max(0.04, noise_guard * group.spread)))
-      healthy.push_back(speed_of(run_, task));
-  }
-  group.reference = median(healthy);
-}
-
-std::optional<Shortfall> Standards::against_like_tests(std::size_t task, const Group& group) const {
-  if (!group.reference) return std::nullopt;
-  const Test& test = *run_.tasks[task].test;
-  const Limits& limits = evidence_.expected.limits;
-  const auto [warn, fail] = test.tolerance == Tolerance::link ? std::pair{limits.link_warn, limits.link_fail}
-                            : test.tolerance == Tolerance::compute
-                                ? std::pair{limits.compute_warn, limits.compute_fail}
-                                : std::pair{limits.advisory_warn, 2.0};
-  const double share = 1 - speed_of(run_, task) / *group.reference;
-  if (share <= std::min(warn, fail)) return std::nullopt;
-  // However noisy, under half of the others' speed is a fault.
-  const double noise = noise_guard * std::max(group.spread, standard_error(run_.results[task].samples_s));
-  if (share <= noise && (share <= 0.5 || noise_guard * group.spread > 0.5)) return std::nullopt;
-  // Small transfers time the start of a copy more than the link, and that varies among healthy parts.
-  const bool is_small = test.bytes > 0 && test.bytes < MiB && test.tolerance == Tolerance::link &&
-                        run_.info.source != Source::simulated;
-  if (is_small && share <= limits.advisory_warn) return std::nullopt;
-  return Shortfall{share > fail && !is_small ? Severity::fail : Severity::warn,
-                   test.lower_is_better ? 1 / *group.reference : *group.reference, share, "on like parts"};
-}
-
-std::optional<double> Standards::rated_speed(const Task& task) const {
-  const Test& test = *task.test;
-  const Gpu* gpu = gpu_of(run_, task, task.hosts.front());
-  if (gpu == nullptr) return std::nullopt;
-  const GpuEvidence& own = evidence_.gpus[task.hosts.front()].at(gpu->index);
-  const bool is_one_way_to_host =
-      matches("copy/cpu_to_gpu/*", test.metric) || matches("copy/gpu_to_cpu/*", test.metric);
-  // Remote memory may be several times slower by design.
-  if (is_one_way_to_host && own.expected_link &&
-      (test.metric.ends_with("/local") || test.metric.ends_with("/near")))
-    return own.expected_link->gb_per_s();
-  if (matches("copy/local/*", test.metric) && own.before.hbm_gb_per_s) return *own.before.hbm_gb_per_s / 2;
-  if (matches("copy/gpu_to_gpu/dma/*/nv*", test.metric)) {
-    const double each = gpu->compute_capability >= 100 ? 50 : gpu->compute_capability >= 70 ? 25 : 20;
-    const auto direct = part_number(test.metric.substr(test.metric.rfind('/') + 1), "nvlink");
-    const int links = direct.value_or(own.expected_nvlinks.value_or(0));
-    if (links > 0) return each * links;
-  }
-  if (test.metric == "rails/sendrecv" && gpu->nic) {
-    const auto& nics = evidence_.nics[task.hosts.front()];
-    const auto sharers = std::count_if(run_.inventory.hosts[task.hosts.front()].gpus.begin(),
-                                       run_.inventory.hosts[task.hosts.front()].gpus.end(),
-                                       [&](const Gpu& other) { return other.nic == gpu->nic; });
-    if (const auto rate = nics.at(*gpu->nic).expected_gbit_per_s)
-      return *rate / 8 / static_cast<double>(sharers);
-  }
-  return std::nullopt;
-}
-
-std::optional<Shortfall> Standards::against_floor(std::size_t index, const Group& group) const {
-  const Task& task = run_.tasks[index];
-  const Test& test = *task.test;
-  const double value = run_.results[index].value;
-  const Gpu* gpu = gpu_of(run_, task, task.hosts.front());
-  if ((gpu != nullptr && gpu->mig) || test.lower_is_better) return std::nullopt;
-  // Floors are for transfers that fill a link. Simulated links have no start-up cost.
-  const auto is_large = [&](Bytes least) {
-    return test.bytes >= (run_.info.source == Source::simulated ? std::min(least, MiB) : least);
+    return number->second;
   };
-  const Severity worst = test.tolerance == Tolerance::advisory ? Severity::warn : Severity::fail;
-
-  if (group.floor != nullptr && is_large(group.floor->min_size)) {
-    if (value >= group.floor->min) return std::nullopt;
-    const std::string source = !group.floor->source.empty() ? group.floor->source : evidence_.expected.name;
-    return Shortfall{worst, group.floor->min, 1 - value / group.floor->min,
-                     source.empty() ? "as the floor" : fmt::format("as the floor ({})", source)};
+  // A fleet has a million tasks, but few tests and few classes of host.
+  std::unordered_map<const Test*, std::map<std::size_t, int>> known;
+  for (std::size_t index = 0; index < run_.tasks.size(); ++index) {
+    const Task& task = run_.tasks[index];
+    if (run_.results[index].status != Status::measured || run_.results[index].reduced) continue;
+    const auto [cohort, is_new] = known[task.test.get()].try_emplace(classes_of(capacities, task));
+    if (is_new) cohort->second = cohort_for(index);
+    cohort_of_[index] = cohort->second;
+    if (cohort->second >= 0) cohorts_[static_cast<std::size_t>(cohort->second)].tasks.push_back(index);
   }
-  const auto rated =
-      is_large(test.resource == Resource::pcie ? 64 * MiB : 256 * MiB) ? rated_speed(task) : std::nullopt;
-  if (!rated) return std::nullopt;
-  const Limits& limits = evidence_.expected.limits;
-  const bool by_sm = test.resource == Resource::pcie && matches("*/sm/*", test.metric);
-  const double fail = by_sm ? limits.sm_rated_fail : limits.rated_fail;
-  const double least = value < fail * *rated ? fail : by_sm ? limits.sm_rated_warn : limits.rated_warn;
-  if (value >= least * *rated) return std::nullopt;
-  return Shortfall{value < fail * *rated ? worst : Severity::warn, least * *rated,
-                   1 - value / (least * *rated),
-                   fmt::format("as {:.0f}% of the rated {}", least * 100, format_value(*rated))};
+}
+
+// A floor from the order takes the place of the rating.
+void Standards::add_absolute_limit(Cohort& cohort, const std::optional<Capacity>& capacity) const {
+  const Task& task = run_.tasks[cohort.first_task];
+  const Test& test = *task.test;
+  const Rating& rating = cohort.metric.rating;
+  const std::vector<const Gpu*> gpus = gpus_in(task, run_.inventory.hosts[task.hosts.front()]);
+  if (!gpus.empty() && gpus.front()->mig) return;
+  for (const Floor& floor : evidence_.expected.floors) {
+    if (!test.lower_is_better && matches_metric(floor.match, test.metric))
+      cohort.floor = test.bytes >= floor.min_size ? &floor : nullptr;
+  }
+  if (cohort.floor != nullptr) {
+    if (cohort.floor->min > 0) cohort.limits.push_back(limit_from_floor(*cohort.floor, test));
+  } else if (rating.hop == Hop::load_latency) {
+    cohort.limits.push_back(limit_on_load_latency());
+  } else if (capacity && test.bytes >= rating.least_size) {
+    Limit limit = limit_from_rating(task, rating, *capacity, evidence_.expected.limits);
+    if (limit.warn > 0) cohort.limits.push_back(std::move(limit));
+  }
+}
+
+// A collective is held to what the simpler tests showed that the same links carry.
+void Standards::add_derived_limits(const Capacities& capacities) {
+  std::map<std::pair<Basis, std::string_view>, double> slowest;
+  for (const Cohort& cohort : cohorts_) {
+    constexpr Bytes fills_the_link = 256 * MiB;
+    if (cohort.metric.basis == Basis::none || run_.tasks[cohort.first_task].test->bytes < fills_the_link)
+      continue;
+    std::vector<double> speeds;
+    speeds.reserve(cohort.tasks.size());
+    for (const std::size_t task : cohort.tasks) speeds.push_back(speed_of(run_, task));
+    // A log's pairs may have used more GPUs of each host than its larger runs did.
+    const double speed = median(std::move(speeds)) / std::max(cohort.metric.rating.ranks / 2, 1);
+    double& least = slowest.try_emplace({cohort.metric.basis, cohort.model}, speed).first->second;
+    least = std::min(least, speed);
+  }
+  for (Cohort& cohort : cohorts_) {
+    const Task& task = run_.tasks[cohort.first_task];
+    const Rating& rating = cohort.metric.rating;
+    if (!rating.collective || cohort.floor != nullptr || task.test->bytes < rating.least_size) continue;
+    const double gpus =
+        rating.hop == Hop::all_nics ? rating.ranks / static_cast<double>(task.hosts.size()) : 1;
+    const auto from = [&](Basis basis, const char* name) -> std::optional<Capacity> {
+      const auto found = slowest.find({basis, cohort.model});
+      if (found == slowest.end() || !(found->second > 0)) return std::nullopt;
+      return Capacity{found->second * gpus, name, capacities.is_on_nvlink(task, rating)};
+    };
+    std::optional<Capacity> measured =
+        task.hosts.size() == 1 ? from(Basis::pair_copy, "the copies between its GPUs")
+                               : from(Basis::rail, gpus > 1 ? "the sum of a host's rails" : "one rail");
+    if (!measured && task.hosts.size() > 2 && rating.hop == Hop::all_nics)
+      measured = from(Basis::host_pair_collective, "the all-reduce between two hosts");
+    if (measured) cohort.limits.push_back(limit_from_results(task, rating, *measured));
+  }
+}
+
+void Standards::add_peer_limit(Cohort& cohort) {
+  const Task& first = run_.tasks[cohort.first_task];
+  const Spread spread = cohort.metric.spread;
+  const Limits& order = evidence_.expected.limits;
+  const auto reference = find_reference(run_, without_retests(run_, cohort.tasks), spread,
+                                        peer_limits_for(*first.test, spread, order));
+  if (!reference) return;
+  cohort.limits.push_back(limit_from_peers(*reference));
+  if (spread != Spread::network || first.hosts.size() != 2 || !reference->limits.fail) return;
+  const PeerLimits of_an_end = peer_limits_for(*first.test, Spread::steady, order);
+  for (const SlowEnd& end :
+       find_slow_ends(run_, cohort.tasks, reference->speed, std::max(of_an_end.warn, reference->noise))) {
+    const Severity severity = end.shortfall > of_an_end.fail ? Severity::fail : Severity::warn;
+    for (const std::size_t task : end.tasks) on_slow_ends_[task] = std::max(on_slow_ends_[task], severity);
+  }
 }
 
 std::optional<Shortfall> Standards::assess(std::size_t task) const {
-  if (group_of_[task] < 0) return std::nullopt;
-  const Group& group = groups_[static_cast<std::size_t>(group_of_[task])];
-  auto like = against_like_tests(task, group);
-  auto floor = against_floor(task, group);
-  return like && (!floor || like->severity >= floor->severity) ? like : floor;
+  if (!is_judged(task)) return std::nullopt;
+  const double speed = speed_of(run_, task);
+  std::optional<Shortfall> worst;
+  for (const Limit& limit : cohorts_[static_cast<std::size_t>(cohort_of_[task])].limits) {
+    std::optional<Severity> severity;
+    if (speed < limit.warn) severity = speed < limit.fail ? Severity::fail : Severity::warn;
+    if (const auto end = on_slow_ends_.find(task); limit.typical && end != on_slow_ends_.end())
+      severity = std::max(severity.value_or(Severity::warn), end->second);
+    // Peers come last and win a tie, since they say best what this hardware can do.
+    if (!severity || (worst && (limit.typical ? *severity < worst->severity : *severity <= worst->severity)))
+      continue;
+    const double expected =
+        limit.typical.value_or(severity == Severity::fail ? limit.decisive() : limit.warn);
+    worst = {*severity, 1 - speed / expected,
+             run_.tasks[task].test->lower_is_better ? 1 / expected : expected, &limit};
+  }
+  return worst;
+}
+
+bool Standards::is_clearly_good(std::size_t task) const {
+  if (!is_judged(task) || assess(task)) return false;
+  const Cohort& cohort = cohorts_[static_cast<std::size_t>(cohort_of_[task])];
+  if (cohort.limits.empty() || !cohort.limits.back().typical || cohort.metric.spread != Spread::network)
+    return true;
+  // A level of paths that lies just at the limit would otherwise clear and accuse at random.
+  const Limit& peers = cohort.limits.back();
+  return speed_of(run_, task) >= (peers.warn + *peers.typical) / 2;
 }
 
 }  // namespace shakedown::judge

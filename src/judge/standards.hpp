@@ -2,59 +2,55 @@
 
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
-#include "judge/evidence.hpp"
+#include "judge/limits.hpp"
 
 namespace shakedown::judge {
 
-// The parts that a slow task points at.
-struct Ends {
-  enum class Shape {
-    single,  // The first part, or else another that is slow in all its tests: a GPU, then its NUMA node.
-    pair,    // Either end, or the path between them.
-    crowd,   // Too many to tell.
-  };
-  Shape shape = Shape::single;
-  std::vector<Suspect> parts;
-};
-
-Ends ends_of(const Run& run, const Task& task);
-
-// Whether the task has a speed that can be judged.
-bool is_comparable(const Run& run, std::size_t task);
-
 struct Shortfall {
   Severity severity = Severity::warn;
-  double expected = 0;
-  double share = 0;   // Of the expected speed that is lacking.
-  std::string basis;  // Reads after the expected value: "on like parts".
+  double share = 0;     // Of the expected speed that is lacking.
+  double expected = 0;  // In the test's unit.
+  const Limit* limit = nullptr;
 };
 
-// What each test should reach: its floor, and the median of like tests on healthy parts.
+// Results of one metric and size whose routes are alike, and which therefore share their limits.
+struct Cohort {
+  std::size_t first_task = 0;
+  Metric metric;
+  std::string model;  // Of the GPU, or else the CPU.
+  std::vector<std::size_t> tasks;
+  const Floor* floor = nullptr;  // If one applies, even one of 0.
+  std::vector<Limit> limits;     // Peers come last.
+};
+
+// The first step of judging: what each measured speed is held to, and by how much it falls short.
 class Standards {
  public:
   explicit Standards(const Evidence& evidence);
 
+  // Whether the task has a speed that can be judged.
+  bool is_judged(std::size_t task) const { return cohort_of_[task] >= 0; }
   std::optional<Shortfall> assess(std::size_t task) const;
+  // Whether it is far enough from its limits to clear the components on its route.
+  bool is_clearly_good(std::size_t task) const;
+
+  const std::vector<Cohort>& cohorts() const { return cohorts_; }
 
  private:
-  struct Group {
-    std::vector<std::size_t> tasks;
-    const Floor* floor = nullptr;
-    std::optional<double> reference;  // A speed: the value, or its inverse where lower is better.
-    double spread = 0;                // Among healthy parts, as a share.
-  };
-
-  void find_reference(Group& group) const;
-  std::optional<Shortfall> against_like_tests(std::size_t task, const Group& group) const;
-  std::optional<Shortfall> against_floor(std::size_t task, const Group& group) const;
-  std::optional<double> rated_speed(const Task& task) const;
+  void form_cohorts(const Capacities& capacities);
+  void add_absolute_limit(Cohort& cohort, const std::optional<Capacity>& capacity) const;
+  void add_derived_limits(const Capacities& capacities);
+  void add_peer_limit(Cohort& cohort);
 
   const Evidence& evidence_;
   const Run& run_;
-  std::vector<Group> groups_;
-  std::vector<int> group_of_;  // For each task; -1 if it is not comparable.
+  std::vector<Cohort> cohorts_;
+  std::vector<int> cohort_of_;  // For each task; -1 if it is not judged.
+  // The results of ends that are a little slow with every partner.
+  std::unordered_map<std::size_t, Severity> on_slow_ends_;
 };
 
 }  // namespace shakedown::judge

@@ -21,8 +21,6 @@ constexpr Efficiency minimal{0.04, 0.005};
 
 constexpr Bytes fills_pcie = 64 * MiB;
 constexpr Bytes fills_nvlink = 256 * MiB;
-// Below this a collective times its start more than its links.
-constexpr Bytes smallest_large_collective = 32 * MiB;
 
 // A metric's name, cut at its slashes.
 class Path {

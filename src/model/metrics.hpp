@@ -29,6 +29,9 @@ struct PeerLimits {
   std::optional<double> fail;
 };
 
+// Below this a collective times its start more than its links, and only warns.
+inline constexpr Bytes smallest_large_collective = 32 * MiB;
+
 // The narrowest thing that a test's data crosses.
 enum class Hop {
   none,

@@ -10,7 +10,6 @@ namespace {
 using journal::Journal;
 using Clock = std::chrono::steady_clock;
 
-constexpr int most_retest_passes = 3;
 constexpr Seconds least_between_saves{5};
 
 class Schedule {

@@ -8,6 +8,9 @@
 
 namespace shakedown::run {
 
+// Each pass of retests may raise new questions for the next.
+inline constexpr int most_retest_passes = 6;
+
 // Journals the plan and runs its steps in order, then the retests that the director asks for. Shows progress
 // and refreshes the report files as it goes.
 void run_schedule(const std::vector<Step>& steps, CoordinatorLink& link, journal::Journal& journal,

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "model/metrics.hpp"
+#include "model/run.hpp"
+
+// What a result's peers show that it should reach.
+namespace shakedown::judge {
+
+// The value, or its inverse where lower is better.
+double speed_of(const Run& run, std::size_t task);
+
+struct Reference {
+  double speed = 0;
+  PeerLimits limits;
+  double noise = 0;  // The least shortfall that these measurements can show.
+};
+
+// From tasks that are alike in their whole route. Nothing for a task that has no peer.
+std::optional<Reference> find_reference(const Run& run, std::vector<std::size_t> tasks, Spread spread,
+                                        PeerLimits limits);
+
+// The results of one host or NIC that is slower with every partner than those partners are with others.
+struct SlowEnd {
+  std::vector<std::size_t> tasks;
+  double shortfall = 0;
+};
+
+// Paths differ more than their ends do, so this finds an end that is too little slow to show on any one path.
+std::vector<SlowEnd> find_slow_ends(const Run& run, const std::vector<std::size_t>& pair_tasks,
+                                    double reference, double least_shortfall);
+
+}  // namespace shakedown::judge
