@@ -95,6 +95,7 @@ inline const Figures nccl_figures{{"ash all_reduce_4ranks_32MiB", 30}, {"ash all
 
 inline std::vector<std::string> host_names(const shakedown::Run& run) {
   std::vector<std::string> names;
+  names.reserve(run.inventory.hosts.size());
   for (const Host& host : run.inventory.hosts) names.push_back(host.name);
   return names;
 }

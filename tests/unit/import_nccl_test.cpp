@@ -145,14 +145,14 @@ std::string mixed(const Names& outputs, std::mt19937& random) {
 }
 
 TEST(ImportNccl, ProcessesThatAreAllRankZeroAreAWrongSetUpHoweverTheirLinesMix) {
+  const std::string table = header + row + "# Out of bounds values : 0 OK\n";
   std::mt19937 random{3};
   for (int round = 0; round < 300; ++round) {
     Names outputs;
     for (int process = 0; process < 2 + round % 3; ++process) {
       const bool fails = process > 0 && round % 2 == 0;
       outputs.push_back(opening("all_reduce") + rank_line(0, "ash", 0, process) +
-                        (fails ? "ash: Test NCCL failure common.cu:780 'unhandled cuda error'\n"
-                               : header + row + "# Out of bounds values : 0 OK\n"));
+                        (fails ? "ash: Test NCCL failure common.cu:780 'unhandled cuda error'\n" : table));
     }
     const std::string log = mixed(outputs, random);
     const auto run = imported(log);
@@ -192,7 +192,7 @@ TEST(ImportNccl, AShortenedListHasTheHighestRankPlusOne) {
   const std::string start = opening("sendrecv") + rank_line(0, "n1", 0, 1) + rank_line(1, "n1", 1, 2);
   const std::string table = header + row + nccl_ending;
   for (const std::string gap : {"...\n", "# [...]\n", ""}) {
-    const auto run = imported(start + gap + rank_line(127, "n32", 3, 3) + table);
+    const auto run = imported(join({start, gap, rank_line(127, "n32", 3, 3), table}, ""));
     EXPECT_EQ(figures_of(run), (Figures{{"n1 sendrecv_128ranks_1GiB", 300}}));
     EXPECT_EQ(run.tasks[0].test->metric, "nccl/sendrecv/32hosts/128");
     EXPECT_EQ(notes_on(run, "shortened").size(), 1U);
@@ -213,7 +213,7 @@ TEST(ImportNccl, ARunCutShortLacksTheLargestSizeThatItWouldHaveReached) {
 TEST(ImportNccl, KeepsNcclsVersion) {
   for (const std::string& log :
        {"# nccl-tests version 2.17.6 nccl-headers=22703 nccl-library=22807\n" + nccl_log,
-        nccl_opening + "NCCL version 2.28.7+cuda13.0\n" + nccl_rows + nccl_ending}) {
+        replaced(nccl_log, "#      size", "NCCL version 2.28.7+cuda13.0\n#      size")}) {
     EXPECT_EQ(imported(log).inventory.hosts.at(1).versions.at("nccl"), "2.28.7");
   }
 }
