@@ -5,20 +5,25 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cmath>
 #include <fstream>
+#include <future>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "journal/result_scanner.hpp"
+#include "journal/result_parser.hpp"
 #include "model/serialize.hpp"
 
 namespace shakedown::journal {
 namespace {
 
 constexpr Bytes longest_line = 64 * MiB;
+constexpr Bytes batch_size = MiB;
+constexpr unsigned most_threads = 4;
 
 void require(bool condition) {
   if (!condition) throw std::out_of_range{"the record does not fit those before it"};
@@ -92,6 +97,7 @@ void add_result(Run& run, const Json& record) {
   auto result = decode<Result>(record);
   for (const Suspect& suspect : result.suspects) require(suspect.host < run.inventory.hosts.size());
   for (const float sample : result.samples_s) require(std::isfinite(sample));
+  for (const float value : result.role_values) require(std::isfinite(value));
   require(record.contains("status"));
   run.results.at(to_index(record.at("task"))) = std::move(result);
 }
@@ -127,25 +133,61 @@ void add_record(Run& run, std::size_t& steps, const Json& record) {
   }
 }
 
+struct Line {
+  std::string text;
+  std::optional<ResultRecord> parsed;
+};
+
+// The next lines, with the ordinary results among them being parsed on another thread. Invalid at the end.
+std::future<std::vector<Line>> start_batch(std::istream& in, const std::string& name, ResultParser& parser) {
+  std::vector<Line> batch;
+  std::string text;
+  for (Bytes size = 0; size < batch_size && read_line(in, text, name); size += sizeof(Line) + text.size())
+    batch.push_back({text});
+  if (batch.empty()) return {};
+  return std::async([&parser, batch = std::move(batch)]() mutable {
+    for (Line& line : batch) line.parsed = parser.parse(line.text);
+    return std::move(batch);
+  });
+}
+
+// Calls `take` with each line, in order.
+void for_each_line(std::istream& in, const std::string& name, const std::function<void(Line&)>& take) {
+  // One batch more than there are cores, since this thread mostly waits.
+  const std::size_t lanes = std::min(std::thread::hardware_concurrency(), most_threads) + 1;
+  std::vector<std::unique_ptr<ResultParser>> parsers(lanes);
+  std::ranges::generate(parsers, fastest_result_parser);
+  std::vector<std::future<std::vector<Line>>> batches;
+  batches.reserve(lanes);
+  for (const auto& parser : parsers) batches.push_back(start_batch(in, name, *parser));
+  for (std::size_t lane = 0; batches[lane].valid(); lane = (lane + 1) % lanes) {
+    std::vector<Line> batch = batches[lane].get();
+    batches[lane] = start_batch(in, name, *parsers[lane]);
+    for (Line& line : batch) take(line);
+  }
+}
+
 }  // namespace
 
 Run read(std::istream& lines, const std::string& name) {
-  std::string line;
-  read_line(lines, line, name);
-  Run run{.info = read_header(line, name)};
+  std::string header;
+  read_line(lines, header, name);
+  Run run{.info = read_header(header, name)};
   std::size_t steps = 0;
+  std::size_t number = 1;
   std::vector<std::string> damaged;
-  for (std::size_t number = 2; read_line(lines, line, name); ++number) {
+  for_each_line(lines, name, [&](Line& line) {
+    ++number;
     try {
-      if (auto scanned = scan_result(line)) {
-        run.results.at(scanned->first) = std::move(scanned->second);
-      } else if (!trim(line).empty()) {
-        add_record(run, steps, parse_json(line, name));
+      if (line.parsed) {
+        run.results.at(line.parsed->task) = std::move(line.parsed->result);
+      } else if (!trim(line.text).empty()) {
+        add_record(run, steps, parse_json(line.text, name));
       }
     } catch (const std::exception&) {
       damaged.push_back(std::to_string(number));
     }
-  }
+  });
   if (!damaged.empty()) {
     // A lost line may have held a failure.
     run.took.reset();
