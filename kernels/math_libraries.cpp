@@ -66,11 +66,12 @@ SharedLibrary load_cuda_library(const char* name, int major) {
                       CUDART_VERSION / 1000)};
 }
 
-void check_status(const char* library, int status, bool out_of_memory, const char* action) {
+void check_status(const char* library, int status, bool out_of_memory, bool refused, const char* action) {
   if (status == 0) return;
   const std::string cause = fmt::format("{} cannot {}: status {}", library, action, status);
   if (out_of_memory) throw NotRun{cause + ", out of memory", "stop other jobs on this GPU, or lower --size"};
-  throw Error{cause, "look for Xid lines in this node's kernel log"};
+  if (refused) throw Error{cause, fix_for_refusal};
+  throw HardwareFault{cause, "look for Xid lines in this node's kernel log"};
 }
 
 LibraryCall plan_product(const Product& product, const AllocateWorkspace& allocate, cudaStream_t stream) {

@@ -8,7 +8,8 @@
 #include "kernels/gemm_check.hpp"
 
 // Calls into cuBLAS, cuFFT and cuSOLVER, each loaded at first use. The stream's GPU must be selected both
-// to plan and to call. They throw NotRun if a library is missing or short of memory, and else Error.
+// to plan and to call. They throw NotRun if a library is missing or short of memory, and HardwareFault if
+// the GPU fails.
 namespace shakedown::kernels {
 
 // Queues the planned operation once. It owns the library's handles.

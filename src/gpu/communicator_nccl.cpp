@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "core/shared_library.hpp"
 #include "gpu/communicator.hpp"
+#include "model/setup_error.hpp"
 
 namespace shakedown::gpu {
 namespace {
@@ -42,32 +43,14 @@ const Nccl& nccl() {
   return loaded;
 }
 
-// NCCL's codes do not tell a host's set-up from a fault; only its last warning does. Null if that is no help.
-const char* setup_fix_for(std::string_view warning) {
-  constexpr const char* free_the_gpu = "stop other jobs on this GPU, or lower --size";
-  constexpr const char* raise_limits = "raise `ulimit -l` and `ulimit -n` in the job";
-  for (const auto& [words, fix] :
-       {std::pair{"creating shared memory segment", "enlarge /dev/shm; for a container, set --shm-size"},
-        {"Cannot allocate memory", raise_limits},
-        {"Too many open files", raise_limits},
-        {"no socket interface found", "set NCCL_SOCKET_IFNAME to an interface that every host has"},
-        {"driver version is insufficient", "install the NCCL that is built for this driver's CUDA"},
-        {"out of memory", free_the_gpu},
-        {"Failed to CUDA calloc", free_the_gpu},
-        {"Failed to CUDA malloc", free_the_gpu}}) {
-    if (warning.find(words) != std::string_view::npos) return fix;
-  }
-  return nullptr;
-}
-
 [[noreturn]] void fail(ncclResult_t status, const char* action, const std::string& warning) {
   const std::string cause =
       fmt::format("NCCL cannot {}: {} ({})", action, nccl().error_string(status), warning);
-  if (const char* fix = setup_fix_for(warning)) throw NotRun{cause, fix};
+  if (const auto advice = nccl_setup_problem(cause)) throw SetupError{*advice, cause};
   constexpr const char* fix = "run again with NCCL_DEBUG=WARN";
   if (status == ncclInvalidUsage || status == ncclInvalidArgument) throw NotRun{cause, fix};
   // Only a CUDA error is surely this GPU's. The rest also come from a member that died, or from the network.
-  if (status == ncclUnhandledCudaError) throw Error{cause, fix};
+  if (status == ncclUnhandledCudaError) throw HardwareFault{cause, fix};
   throw RemoteError{cause, fix};
 }
 

@@ -8,13 +8,14 @@
 #include <utility>
 
 #include "core/error.hpp"
+#include "kernels/refusal.hpp"
 
 namespace shakedown::gpu {
 namespace {
 
 constexpr std::size_t most_peers = 8;
 
-// Null for errors that point at the hardware.
+// Null unless the error comes from how the host is set up.
 const char* setup_fix_for(cudaError_t status) {
   switch (status) {
     case cudaErrorInsufficientDriver:
@@ -72,7 +73,8 @@ void check(cudaError_t status, const char* action) {
   cudaGetLastError();  // Or the next launch would report it again.
   const std::string cause = fmt::format("cannot {}: {}", action, cudaGetErrorName(status));
   if (const char* fix = setup_fix_for(status)) throw NotRun{cause, fix};
-  throw Error{cause, "look for Xid lines in this node's kernel log"};
+  if (kernels::is_refusal(status)) throw Error{cause, kernels::fix_for_refusal};
+  throw HardwareFault{cause, "look for Xid lines in this node's kernel log"};
 }
 
 std::string uuid_of(const cudaDeviceProp& properties) {
@@ -88,8 +90,8 @@ Device open(const Gpu& gpu) {
   static const std::map<std::string, Device> devices = list_devices();
   const auto found = devices.find(gpu.uuid);
   if (found == devices.end()) {
-    throw Error{fmt::format("CUDA no longer offers {} ({})", gpu_part(gpu.index), gpu.uuid),
-                "look for Xid 79 (fallen off the bus) in this node's kernel log"};
+    throw HardwareFault{fmt::format("CUDA no longer offers {} ({})", gpu_part(gpu.index), gpu.uuid),
+                        "look for Xid 79 (fallen off the bus) in this node's kernel log"};
   }
   select(found->second);
   return found->second;

@@ -2,11 +2,13 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <typeindex>
 #include <vector>
 
+#include "core/error.hpp"
 #include "core/json_text.hpp"
 #include "core/sampling.hpp"
 #include "model/inventory.hpp"
@@ -61,9 +63,9 @@ struct TaskContext {
   // Returns each member's `offer`, in member order, once all have called. The deadline names those that never
   // do.
   std::function<std::vector<std::string>(const std::string& offer)> all_gather;
-  // Journals what a long task has found so far, so that it outlives a killed job. A non-empty `wrong_data`
-  // makes the result a failure while the task goes on.
-  std::function<void(const Measurement& so_far, const std::string& wrong_data)> checkpoint;
+  // Journals what a long task has found so far, so that it outlives a killed job. Wrong data makes the result
+  // a failure while the task goes on.
+  std::function<void(const Measurement& so_far, const std::optional<WrongData>& wrong)> checkpoint;
 };
 
 // Tests that run on one host at the same time.

@@ -5,40 +5,55 @@
 #include <vector>
 
 #include "run/assignment.hpp"
+#include "run/attempt.hpp"
+#include "run/timing.hpp"
 
 namespace shakedown::run {
 
-// A task under way: where each member stands, and what that adds up to.
+// A task under way: where each member stands, and by when the task must move on. run/task_result.hpp says
+// what that adds up to.
 struct ActiveTask {
+  // `ready` waits for the step's common start, and `arrived` for an all-gather.
   enum class Stage { starting, working, ready, arrived, done };
+  // The first all-gather ends `preparing`, and the common start ends `connecting`.
+  enum class Phase { starting_workers, preparing, connecting, measuring };
+
   struct MemberState {
     Member assigned;
     Stage stage = Stage::starting;
     std::string offer;  // For the all-gather under way.
-    std::optional<Result> result;
-    bool remote = false;  // Its error points at another member.
+    std::optional<MemberOutcome> outcome;
     std::optional<Result> checkpoint;
   };
 
   std::size_t id = 0;
   Task task;
+  Limits limits{};
   std::vector<MemberState> members;
   std::vector<std::string> left_out;
+  bool connects = false;  // Whether it has CUDA or NCCL to start, and so the longer limit until it measures.
+  Phase phase = Phase::starting_workers;
+  Seconds limit{0};
   Seconds deadline{0};
   Seconds last_journalled{0};
   bool settled = false;
 
+  void on_launch(Seconds now);
+  void on_started(MemberState& member, Seconds now);
+  void on_all_gathered();
+  void on_common_start(Seconds now);
+  void on_checkpoint(MemberState& member, Result so_far, Seconds now);
+  void on_ended(MemberState& member, MemberOutcome outcome, Seconds now);
+
   std::size_t count(Stage stage) const;
-  // Whether a member has ended in a way that leaves the others waiting for ever.
-  bool is_doomed() const;
-  // The task's result from its members' results, of which some may be missing if it is doomed.
-  Result outcome(const Inventory& inventory) const;
-  // The result at the deadline, naming those who held the others up.
-  Result timeout(const Inventory& inventory, Seconds limit) const;
-  // What to journal for now, from the members' checkpoints.
-  Result so_far() const;
-  // `outcome` without the checkpoints' details.
-  Result merge_results(const Inventory& inventory) const;
+  // Whether any member has ended without a measurement.
+  bool has_failed() const;
+  // Whether no member has anything more to tell.
+  bool is_over() const;
+
+ private:
+  void allow(Seconds time, Seconds now);
+  void resume_members();
 };
 
 }  // namespace shakedown::run

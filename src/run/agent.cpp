@@ -100,7 +100,7 @@ bool Agent::tend(const std::string& name, Worker& worker) {
     if (!worker.ended) worker.ended = now;
     const bool expected = worker.asked_to_leave || worker.killed;
     if (!expected && (now - *worker.ended < grace_before_reporting_death || stop_signal() != 0)) return false;
-    relay(name, {{"type", "gone"}, {"how", *ending}});
+    relay(name, {{"type", "gone"}, {"how", *ending}, {"signal", worker.process.signal()}});
     return true;
   }
   if (worker.killed && now - *worker.killed > Limits::exit) {

@@ -1,43 +1,85 @@
 #include "run/attempt.hpp"
 
 #include <cmath>
+#include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "core/error.hpp"
 #include "model/serialize.hpp"
+#include "model/setup_error.hpp"
+#include "run/signals.hpp"
 
 namespace shakedown::run {
+namespace {
+
+Result crash(std::string reason) {
+  return {.status = Status::failed, .fault = Kind::crash, .reason = std::move(reason)};
+}
+Result not_run(std::string reason) { return {.status = Status::not_run, .reason = std::move(reason)}; }
+
+}  // namespace
 
 Result to_result(const Measurement& measurement) {
-  if (!std::isfinite(measurement.value)) {
-    return {.status = Status::not_run, .reason = "the work was too short to time. Fix: raise --size"};
-  }
+  if (!std::isfinite(measurement.value)) return not_run("the work was too short to time. Fix: raise --size");
   Result result{.status = Status::measured, .value = measurement.value, .details = measurement.details};
   for (const Seconds sample : measurement.samples)
     result.samples_s.push_back(static_cast<float>(sample.count()));
   return result;
 }
 
+Result to_result(const WrongData& wrong) {
+  Result result{.status = Status::failed, .fault = Kind::corrupt, .reason = wrong.what()};
+  for (const std::string& part : wrong.suspects) result.suspects.push_back({.part = part});
+  return result;
+}
+
 Json attempt(const std::function<Measurement()>& measure) {
+  Json done{{"type", "done"}};
   Result result;
-  bool remote = false;
   try {
     result = to_result(measure());
   } catch (const WrongData& wrong) {
-    result = {.status = Status::failed, .fault = Kind::corrupt, .reason = wrong.what()};
-    for (const std::string& part : wrong.suspects) result.suspects.push_back({.part = part});
+    result = to_result(wrong);
+  } catch (const HardwareFault& fault) {
+    result = crash(fault.what());
+    done["spoils_worker"] = true;
+  } catch (const RemoteError& error) {
+    result = crash(error.what());
+    done["spoils_worker"] = done["remote"] = true;
   } catch (const NotApplicable& reason) {
     result = {.status = Status::not_applicable, .reason = reason.what()};
+  } catch (const SetupError& error) {
+    result = not_run(error.what());
+    done["setup"] = {{"cause", error.advice.cause}, {"fix", error.advice.fix}};
   } catch (const NotRun& reason) {
-    result = {.status = Status::not_run, .reason = reason.what()};
+    result = not_run(reason.what());
   } catch (const std::bad_alloc&) {
-    result = {.status = Status::not_run,
-              .reason = "out of host memory. Fix: give the job more, or lower --size"};
+    result = not_run("out of host memory. Fix: give the job more, or lower --size");
   } catch (const std::exception& error) {
-    result = {.status = Status::failed, .fault = Kind::crash, .reason = error.what()};
-    remote = dynamic_cast<const RemoteError*>(&error) != nullptr;
+    result = not_run(std::string{"an error that does not point at the hardware: "} + error.what());
+    done["spoils_worker"] = true;
   }
-  return {{"type", "done"}, {"result", encode(result)}, {"remote", remote}};
+  done["result"] = encode(result);
+  return done;
+}
+
+MemberOutcome read_done_message(const Json& message) {
+  MemberOutcome outcome{.result = decode<Result>(message["result"]),
+                        .remote = message.contains("remote"),
+                        .spoils_worker = message.contains("spoils_worker")};
+  if (message.contains("setup"))
+    outcome.setup = SetupAdvice{message["setup"]["cause"], message["setup"]["fix"]};
+  return outcome;
+}
+
+MemberOutcome outcome_of_death(const std::string& how, int signal) {
+  const std::string cause = "the worker " + how;
+  if (is_crash_signal(signal)) return {.result = crash(cause)};
+  const char* advice =
+      signal == SIGKILL
+          ? ", most likely for lack of memory. Fix: look for oom-kill in the kernel log; give the job more "
+            "memory, or lower --size"
+          : ". Fix: look for the cause in the job's error output, and run again";
+  return {.result = not_run(cause + advice), .killed = signal != 0};
 }
 
 }  // namespace shakedown::run

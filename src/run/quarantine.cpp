@@ -13,6 +13,7 @@ void Quarantine::learn(const Task& task, const Result& result) {
                                                                        : "gave wrong data",
                                          task.test->name);
   if (result.fault == Kind::corrupt) {
+    // Wrong data with several suspects costs no deadline, and retests need them all to find its source.
     if (result.suspects.size() == 1) spoils_collectives_.try_emplace(result.suspects.front(), reason);
   } else if (result.suspects.size() == 1) {
     // One crash may be a single test's doing, and costs little to try again, except in a collective.

@@ -20,4 +20,9 @@ int stop_signal();
 void arm_watchdog(Seconds limit, const std::string& message, int code);
 void disarm_watchdog();
 
+// Whether a process brings this signal on itself, as bad memory or a failing driver can make it do.
+constexpr bool is_crash_signal(int signal) {
+  return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE || signal == SIGABRT;
+}
+
 }  // namespace shakedown::run

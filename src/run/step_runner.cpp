@@ -5,15 +5,14 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "core/text.hpp"
 #include "model/serialize.hpp"
+#include "run/task_result.hpp"
 
 namespace shakedown::run {
 namespace {
 
 using Stage = ActiveTask::Stage;
-
-// After an error that points elsewhere, how long the member at fault has to show itself.
-constexpr Seconds wait_for_cause{3};
 
 }  // namespace
 
@@ -35,8 +34,10 @@ void StepRunner::run(const Step& step, std::size_t first_task, const Step* next)
                       {.status = assignment.skip->status, .reason = assignment.skip->reason});
       continue;
     }
-    ActiveTask& active = active_.emplace_back(
-        ActiveTask{.id = first_task + offset, .task = step[offset], .left_out = assignment.left_out});
+    ActiveTask& active = active_.emplace_back(ActiveTask{.id = first_task + offset,
+                                                         .task = step[offset],
+                                                         .limits = link_.limits(),
+                                                         .left_out = assignment.left_out});
     for (Member& member : assignment.members) active.members.push_back({.assigned = std::move(member)});
   }
   retire_rivals();
@@ -47,6 +48,40 @@ void StepRunner::run(const Step& step, std::size_t first_task, const Step* next)
     return !leaving_.empty() || std::any_of(active_.begin(), active_.end(),
                                             [](const ActiveTask& active) { return !active.settled; });
   });
+  note_setup_problems();
+}
+
+// One warning for each cause, however many members and tasks meet it.
+void StepRunner::note_setup_problems() {
+  struct Problem {
+    std::string fix;
+    std::set<std::size_t> hosts;
+    std::set<std::size_t> tasks;
+  };
+  std::map<std::string, Problem> problems;
+  for (const ActiveTask& active : active_) {
+    for (const ActiveTask::MemberState& member : active.members) {
+      if (!member.outcome || !member.outcome->setup) continue;
+      Problem& problem = problems[member.outcome->setup->cause];
+      problem.fix = member.outcome->setup->fix;
+      problem.hosts.insert(member.assigned.host);
+      problem.tasks.insert(active.id);
+    }
+  }
+  for (const auto& [cause, problem] : problems) {
+    if (!noted_causes_.insert(cause).second) continue;
+    std::vector<std::string> names;
+    names.reserve(problem.hosts.size());
+    for (const std::size_t host : problem.hosts) names.push_back(inventory().hosts[host].name);
+    journal_.note({.host = names.size() == 1 ? std::optional{*problem.hosts.begin()} : std::nullopt,
+                   .message = fmt::format("{}, first on {}", cause, join_some(names)),
+                   .fix = problem.fix,
+                   .results = {problem.tasks.begin(), problem.tasks.end()}});
+  }
+}
+
+bool StepRunner::starts_cuda(const Member& member) const {
+  return !member.gpus.empty() && !alive_.contains(member.worker);
 }
 
 void StepRunner::wait_while(const std::function<bool()>& busy) {
@@ -92,7 +127,9 @@ void StepRunner::launch(const Step* next) {
   for (std::size_t index = 0; index < active_.size(); ++index) {
     ActiveTask& active = active_[index];
     const Test& test = *active.task.test;
-    active.deadline = link_.now() + link_.limits().start_up();
+    active.connects =
+        test.execution == Execution::worker_per_gpu || starts_cuda(active.members.front().assigned);
+    active.on_launch(link_.now());
     std::string roster;
     for (const ActiveTask::MemberState& member : active.members) {
       roster += fmt::format("{}/{}/{} ", member.assigned.worker.rank, member.assigned.worker.name,
@@ -104,12 +141,13 @@ void StepRunner::launch(const Step* next) {
     for (std::size_t at = 0; at < active.members.size(); ++at) {
       const Member& member = active.members[at].assigned;
       const bool keep_cache = needed_next.contains({member.worker, test.suite});
-      order.update({{"worker", member.worker.name},
-                    {"member", at},
-                    {"gpus", member.gpus},
-                    {"binding", encode(member.binding)},
-                    {"keep_cache", keep_cache},
-                    {"alone", members_on_host[member.host] == 1 && active.members.size() == 1}});
+      order.update(
+          {{"worker", member.worker.name},
+           {"member", at},
+           {"gpus", member.gpus},
+           {"binding", encode(member.binding)},
+           {"keep_cache", keep_cache},
+           {"alone", members_on_host[member.host] == 1 && !active.connects && active.members.size() == 1}});
       if (test.execution == Execution::ranks)
         order["peer_rank"] = active.members.at(1 - at).assigned.worker.rank;
       link_.send(member.worker.rank, order);
@@ -159,8 +197,7 @@ void StepRunner::handle(int rank, const Json& message) {
 void StepRunner::hear(ActiveTask& active, ActiveTask::MemberState& member, const Json& message) {
   const std::string type = message["type"];
   if (type == "started") {
-    member.stage = Stage::working;
-    if (active.count(Stage::starting) == 0) active.deadline = link_.now() + link_.limits().task;
+    active.on_started(member, link_.now());
   } else if (type == "ready") {
     member.stage = Stage::ready;
   } else if (type == "arrived") {
@@ -168,63 +205,43 @@ void StepRunner::hear(ActiveTask& active, ActiveTask::MemberState& member, const
     member.offer = message["offer"];
   } else if (type == "checkpoint") {
     const bool was_wrong = member.checkpoint && member.checkpoint->fault;
-    member.checkpoint = decode<Result>(message["result"]);
-    if (const std::string wrong = message["wrong_data"]; !wrong.empty()) {
-      member.checkpoint = Result{.status = Status::failed,
-                                 .fault = Kind::corrupt,
-                                 .reason = wrong,
-                                 .details = member.checkpoint->details};
-    }
+    active.on_checkpoint(member, decode<Result>(message["result"]), link_.now());
     if (was_wrong != member.checkpoint->fault.has_value() ||
         link_.now() - active.last_journalled >= active.task.test->duration / 20) {
-      journal_.record(active.id, active.so_far());
+      journal_.record(active.id, result_so_far(active));
       active.last_journalled = link_.now();
     }
-    // A long task proves that it is alive by its checkpoints, so a hang need not wait for its end.
-    active.deadline = link_.now() + link_.limits().task;
   } else if (type == "done") {
-    member.stage = Stage::done;
-    member.result = decode<Result>(message["result"]);
-    member.remote = message["remote"];
-    if (member.result->status != Status::measured) ++epochs_[member.assigned.worker];
-    if (member.result->fault == Kind::crash) remove(member.assigned.worker, "kill");
-    if (member.remote) active.deadline = std::min(active.deadline, link_.now() + wait_for_cause);
+    active.on_ended(member, read_done_message(message), link_.now());
+    if (member.outcome->result.status != Status::measured) ++epochs_[member.assigned.worker];
+    if (member.outcome->spoils_worker) remove(member.assigned.worker, "kill");
   } else if (type == "gone") {
-    member.stage = Stage::done;
-    member.result = Result{.status = Status::failed,
-                           .fault = Kind::crash,
-                           .reason = "the worker " + message["how"].get<std::string>()};
+    active.on_ended(member, outcome_of_death(message["how"], message.value("signal", 0)), link_.now());
   }
 }
 
 void StepRunner::advance(ActiveTask& active) {
   if (active.settled) return;
-  if (active.count(Stage::done) == active.members.size() || active.is_doomed()) {
-    settle(active, active.outcome(inventory()));
+  if (active.is_over()) {
+    settle(active, final_result(active, inventory()));
   } else if (active.count(Stage::arrived) == active.members.size()) {
     // Empty offers are left out, or a barrier would cost the square of its members.
     Json offers = Json::array();
     for (std::size_t at = 0; at < active.members.size(); ++at) {
       if (!active.members[at].offer.empty()) offers.push_back({at, active.members[at].offer});
     }
-    for (ActiveTask::MemberState& member : active.members) {
+    for (const ActiveTask::MemberState& member : active.members) {
       link_.send(member.assigned.worker.rank,
                  {{"type", "go"}, {"worker", member.assigned.worker.name}, {"offers", offers}});
-      member.stage = Stage::working;
     }
+    active.on_all_gathered();
   } else if (link_.now() > active.deadline && active.count(Stage::ready) < active.members.size()) {
-    const auto any_member = [&](auto predicate) {
-      return std::any_of(active.members.begin(), active.members.end(), predicate);
+    const auto is_fading = [&](const ActiveTask::MemberState& member) {
+      return link_.is_fading(member.assigned.worker.rank);
     };
-    if (any_member([&](const ActiveTask::MemberState& member) {
-          return link_.is_fading(member.assigned.worker.rank);
-        }))
-      return;
-    // Those who were left waiting by a member's fault are not to blame.
-    const bool had_error = any_member(
-        [](const ActiveTask::MemberState& member) { return member.result && member.result->fault; });
-    settle(active,
-           had_error ? active.outcome(inventory()) : active.timeout(inventory(), link_.limits().task));
+    if (std::ranges::any_of(active.members, is_fading)) return;
+    // Those who were left waiting by a member's error are not to blame.
+    settle(active, (active.has_failed() ? final_result : timeout_result)(active, inventory()));
   }
 }
 
@@ -237,11 +254,9 @@ void StepRunner::release_ready_workers() {
     return;
   for (ActiveTask& active : active_) {
     if (!is_ready(active)) continue;
-    active.deadline = link_.now() + link_.limits().task;
-    for (ActiveTask::MemberState& member : active.members) {
+    for (const ActiveTask::MemberState& member : active.members)
       link_.send(member.assigned.worker.rank, {{"type", "go"}, {"worker", member.assigned.worker.name}});
-      member.stage = Stage::working;
-    }
+    active.on_common_start(link_.now());
   }
 }
 

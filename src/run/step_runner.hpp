@@ -28,6 +28,7 @@ class StepRunner {
 
   const Inventory& inventory() const { return journal_.run().inventory; }
   Assignment assign_task(const Task& task) const;
+  bool starts_cuda(const Member& member) const;
   void retire_rivals();
   void launch(const Step* next);
   void handle(int rank, const Json& message);
@@ -35,6 +36,7 @@ class StepRunner {
   void advance(ActiveTask& active);
   void release_ready_workers();
   void settle(ActiveTask& active, Result result);
+  void note_setup_problems();
   void remove(const WorkerId& worker, const char* how);
   void wait_while(const std::function<bool()>& busy);
 
@@ -46,6 +48,7 @@ class StepRunner {
   std::map<WorkerId, Place> places_;
   std::map<WorkerId, std::size_t> alive_;  // With the host of each.
   std::set<WorkerId> leaving_;
+  std::set<std::string> noted_causes_;
   // Changes whenever a worker's cache may have been emptied.
   std::map<WorkerId, std::size_t> epochs_;
 };

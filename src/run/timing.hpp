@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 
 #include "core/units.hpp"
 
@@ -29,6 +30,10 @@ struct Limits {
 
   // Loading a binary, MPI or the driver can be slow on a healthy host, however short the tasks are.
   Seconds start_up() const { return std::max(task, Seconds{20}); }
+  // For CUDA's start, NCCL's and its first connections, which take minutes on a large healthy fleet.
+  Seconds connecting(std::size_t ranks) const { return task * (2 + std::log2(static_cast<double>(ranks))); }
+  // After one member's error, for the others to report theirs.
+  Seconds grace() const { return std::min(task, Seconds{3}); }
   // Until rank 0 names a rank that it does not hear.
   Seconds silence() const { return std::max(task, Seconds{2}); }
   // Until the others leave when they do not hear rank 0. Longer, so that rank 0 can report first.

@@ -49,8 +49,8 @@ class Worker {
 
     Json done = attempt([&] { return measure(test, order); });
     const Json& result = done["result"];
-    if (result.value("fault", "") == "crash") {
-      // The CUDA context is beyond use, and tidying it up could hang.
+    if (done.contains("spoils_worker")) {
+      // The CUDA context may be beyond use, and tidying it up could hang.
       channel_.send(done);
       _exit(1);
     }
@@ -83,9 +83,10 @@ class Worker {
       for (const Json& entry : answer["offers"]) offers.at(entry[0]) = entry[1];
       return offers;
     };
-    context.checkpoint = [this](const Measurement& so_far, const std::string& wrong_data) {
-      channel_.send(
-          {{"type", "checkpoint"}, {"result", encode(to_result(so_far))}, {"wrong_data", wrong_data}});
+    context.checkpoint = [this](const Measurement& so_far, const std::optional<WrongData>& wrong) {
+      Result result = wrong ? to_result(*wrong) : to_result(so_far);
+      result.details = so_far.details;
+      channel_.send({{"type", "checkpoint"}, {"result", encode(result)}});
     };
     return measure_(context);
   }

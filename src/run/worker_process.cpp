@@ -73,9 +73,9 @@ void WorkerProcess::kill() const {
 const std::optional<std::string>& WorkerProcess::ending() {
   int status = 0;
   if (!ending_ && waitpid(pid_, &status, WNOHANG) != 0) {
-    ending_ = WIFSIGNALED(status)
-                  ? fmt::format("was killed by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)))
-                  : fmt::format("exited with status {}", WEXITSTATUS(status));
+    signal_ = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    ending_ = signal_ != 0 ? fmt::format("was killed by signal {} ({})", signal_, strsignal(signal_))
+                           : fmt::format("exited with status {}", WEXITSTATUS(status));
   }
   return ending_;
 }
@@ -87,7 +87,9 @@ Probe probe_gpus(Seconds deadline) {
   while (clock.now() < deadline && stop_signal() == 0) {
     const auto ending = worker.ending();
     if (const auto line = worker.channel().receive()) return decode<Probe>(Json::parse(*line));
-    if (ending) return {.no_gpu_reason = "the probe " + *ending, .fault = Kind::crash};
+    if (ending)
+      return {.no_gpu_reason = "the probe " + *ending,
+              .fault = is_crash_signal(worker.signal()) ? std::optional{Kind::crash} : std::nullopt};
     pollfd readable{.fd = worker.channel().socket(), .events = POLLIN};
     poll(&readable, 1, 20);
   }

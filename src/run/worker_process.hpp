@@ -27,9 +27,12 @@ class WorkerProcess {
   void kill() const;
   // How it ended, once it has: "was killed by signal 11 (Segmentation fault)".
   const std::optional<std::string>& ending();
+  // The signal that ended it, or 0.
+  int signal() const { return signal_; }
 
  private:
   pid_t pid_ = 0;
+  int signal_ = 0;
   std::unique_ptr<Channel> channel_;
   std::optional<std::string> ending_;
 };

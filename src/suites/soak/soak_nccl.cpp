@@ -39,19 +39,23 @@ class Record {
         .series.add(now_, *value);
   }
 
-  void add(const char* name, const Outcome& outcome) {
+  // `is_own` if no other GPU had a part in the load.
+  void add(const char* name, const Outcome& outcome, bool is_own = true) {
     plot(name, "GB/s", outcome.gb_per_s);
-    if (!outcome.wrong.empty()) note_wrong(outcome.wrong);
+    if (!outcome.wrong.empty()) note_wrong(outcome.wrong, is_own);
   }
 
-  void note_wrong(const std::string& evidence) {
-    if (wrong_checks_++ == 0) first_wrong_ = fmt::format("after {}, {}", format_time(now_), evidence);
+  void note_wrong(const std::string& evidence, bool is_own = true) {
+    if (wrong_checks_++ == 0 || (is_own && !wrong_is_own_))
+      first_wrong_ = fmt::format("after {}, {}", format_time(now_), evidence);
+    wrong_is_own_ |= is_own;
   }
 
-  std::string wrong() const {
-    return wrong_checks_ == 0 ? ""
-                              : fmt::format("{} checks in {} rounds found wrong data; first, {}",
-                                            wrong_checks_, rounds_, first_wrong_);
+  std::optional<WrongData> wrong() const {
+    if (wrong_checks_ == 0) return std::nullopt;
+    return WrongData{fmt::format("{} checks in {} rounds found wrong data; first, {}", wrong_checks_, rounds_,
+                                 first_wrong_),
+                     wrong_is_own_ ? std::vector{gpu_part(gpu_)} : std::vector<std::string>{}};
   }
 
   Json details() const {
@@ -83,7 +87,15 @@ class Record {
   std::size_t rounds_ = 0;
   std::size_t wrong_checks_ = 0;
   std::string first_wrong_;
+  bool wrong_is_own_ = false;
 };
+
+// Its first check comes before any other GPU has a part in the task.
+CheckedGemm prepare_product(const gpu::Stream& stream, const Gpu& gpu, const Options& options) try {
+  return CheckedGemm{stream, Precision::bf16, gemm_side(options), 1};
+} catch (const WrongData& wrong) {
+  throw WrongData{wrong.what(), {gpu_part(gpu.index)}};
+}
 
 // Every product is checked, since a rare wrong one would be overwritten by the next.
 double run_products(CheckedGemm& product, gpu::Timer& timer, Record& record) {
@@ -104,7 +116,7 @@ double run_products(CheckedGemm& product, gpu::Timer& timer, Record& record) {
 Measurement measure(TaskContext& context) {
   const Gpu& gpu = context.gpus.front();
   const gpu::Stream stream{gpu::open(gpu)};
-  CheckedGemm product{stream, Precision::bf16, gemm_side(context.options), 1};
+  CheckedGemm product = prepare_product(stream, gpu, context.options);
   gpu::Timer timer{stream};
   CopyLoad copies{context, stream.device()};
   std::optional<CollectiveLoad> collectives;
@@ -131,7 +143,7 @@ Measurement measure(TaskContext& context) {
   Seconds last_checkpoint{0};
   for (bool time_is_up = false; !time_is_up;) {
     record.start_round();
-    const bool was_right = record.wrong().empty();
+    const bool was_wrong = record.wrong().has_value();
     if (collectives) collectives->begin();
     copies.begin();
     memory.begin();
@@ -141,7 +153,7 @@ Measurement measure(TaskContext& context) {
     record.plot("gemm", "TFLOP/s", tflops);
     record.add("copy to GPU", copies.end());
     record.add("memory test", memory.end());
-    if (collectives) record.add("all-reduce", collectives->end());
+    if (collectives) record.add("all-reduce", collectives->end(), false);
     const gpu::Sensors::Reading reading = sampler.latest();
     record.plot("SM clock", "MHz", reading.sm_mhz);
     record.plot("temperature", "°C", reading.celsius);
@@ -149,13 +161,13 @@ Measurement measure(TaskContext& context) {
 
     time_is_up = record.now() >= context.test.duration;
     if (collectives) time_is_up = collectives->anyone(time_is_up);
-    if (time_is_up || was_right != record.wrong().empty() ||
+    if (time_is_up || was_wrong != record.wrong().has_value() ||
         record.now() - last_checkpoint >= between_checkpoints) {
       context.checkpoint(so_far(), record.wrong());
       last_checkpoint = record.now();
     }
   }
-  if (!record.wrong().empty()) throw WrongData{record.wrong()};
+  if (const auto wrong = record.wrong()) throw WrongData{*wrong};
   return so_far();
 }
 
