@@ -129,7 +129,11 @@ void Standards::add_absolute_limit(Cohort& cohort, const std::optional<Capacity>
 
 // A collective is held to what the simpler tests showed that the same links carry.
 void Standards::add_derived_limits(const Capacities& capacities) {
-  std::map<std::pair<Basis, std::string_view>, double> slowest;
+  const auto gpus_per_host = [&](const Cohort& cohort) {
+    return cohort.metric.rating.ranks / static_cast<int>(run_.tasks[cohort.first_task].hosts.size());
+  };
+  // By model, and by the GPUs that each host gave to it if it is a collective itself.
+  std::map<std::tuple<Basis, std::string_view, int>, double> slowest;
   for (const Cohort& cohort : cohorts_) {
     constexpr Bytes fills_the_link = 256 * MiB;
     if (cohort.metric.basis == Basis::none || run_.tasks[cohort.first_task].test->bytes < fills_the_link)
@@ -137,27 +141,28 @@ void Standards::add_derived_limits(const Capacities& capacities) {
     std::vector<double> speeds;
     speeds.reserve(cohort.tasks.size());
     for (const std::size_t task : cohort.tasks) speeds.push_back(speed_of(run_, task));
-    // A log's pairs may have used more GPUs of each host than its larger runs did.
-    const double speed = median(std::move(speeds)) / std::max(cohort.metric.rating.ranks / 2, 1);
-    double& least = slowest.try_emplace({cohort.metric.basis, cohort.model}, speed).first->second;
+    const double speed = median(std::move(speeds));
+    double& least =
+        slowest.try_emplace({cohort.metric.basis, cohort.model, gpus_per_host(cohort)}, speed).first->second;
     least = std::min(least, speed);
   }
   for (Cohort& cohort : cohorts_) {
     const Task& task = run_.tasks[cohort.first_task];
     const Rating& rating = cohort.metric.rating;
     if (!rating.collective || cohort.floor != nullptr || task.test->bytes < rating.least_size) continue;
-    const double gpus =
-        rating.hop == Hop::all_nics ? rating.ranks / static_cast<double>(task.hosts.size()) : 1;
-    const auto from = [&](Basis basis, const char* name) -> std::optional<Capacity> {
-      const auto found = slowest.find({basis, cohort.model});
-      if (found == slowest.end() || !(found->second > 0)) return std::nullopt;
-      return Capacity{found->second * gpus, name, capacities.is_on_nvlink(task, rating)};
+    const auto from = [&](Basis basis, int times, const char* name) -> std::optional<Capacity> {
+      const int gpus = basis == Basis::host_pair_collective ? gpus_per_host(cohort) : 0;
+      const auto found = slowest.find({basis, cohort.model, gpus});
+      if (found == slowest.end() || !(found->second * times > 0)) return std::nullopt;
+      return Capacity{found->second * times, name, capacities.is_on_nvlink(task, rating)};
     };
+    const bool uses_all_nics = rating.hop == Hop::all_nics;
     std::optional<Capacity> measured =
-        task.hosts.size() == 1 ? from(Basis::pair_copy, "the copies between its GPUs")
-                               : from(Basis::rail, gpus > 1 ? "the sum of a host's rails" : "one rail");
-    if (!measured && task.hosts.size() > 2 && rating.hop == Hop::all_nics)
-      measured = from(Basis::host_pair_collective, "the all-reduce between two hosts");
+        task.hosts.size() == 1 ? from(Basis::pair_copy, 1, "the copies between its GPUs")
+        : uses_all_nics        ? from(Basis::rail, gpus_per_host(cohort), "the sum of a host's rails")
+                               : from(Basis::rail, 1, "one rail");
+    if (!measured && uses_all_nics && task.hosts.size() > 2)
+      measured = from(Basis::host_pair_collective, 1, "the all-reduce between two hosts");
     if (measured) cohort.limits.push_back(limit_from_results(task, rating, *measured));
   }
 }

@@ -57,10 +57,40 @@ def test_a_fleet_that_is_uniformly_wrong_fails_with_one_finding_for_each_host(tm
         assert run.failures == [("node1", None, kind), ("node2", None, kind)]
 
 
-def test_rails_at_half_their_rated_speed_fail_with_no_outlier(tmp_path):
-    run = simulate(tmp_path, "--suite", "rails", hosts=4, gpus=3, faults=[fault("*", "*", "slow_nic", 0.56)])
-    assert run.failures == [(f"node{number}", None, "slow") for number in (1, 2, 3, 4)]
-    assert "GPUDirect" in run.findings("fail")[0]["fix"]
+@pytest.mark.parametrize(("nics", "rail"), [("*", "every rail"), ("nic2", "rail2")])
+def test_a_rail_that_is_slow_on_every_host_is_one_finding_and_drains_nobody(tmp_path, nics, rail):
+    run = simulate(tmp_path, "--suite", "rails", hosts=4, gpus=3, faults=[fault("*", nics, "slow_nic", 0.56)])
+    (finding,) = run.report["findings"]
+    assert (run.code, finding["host"], finding["component"]) == (1, None, {"kind": "rail", "name": rail})
+    assert finding["hosts"] == ["node1", "node2", "node3", "node4"] and "GPUDirect" in finding["fix"]
+    assert {host["verdict"] for host in run.report["hosts"]} == {"incomplete"}
+    assert "scontrol" not in run.format("drain")
+
+
+@pytest.mark.parametrize("part", ["gpu1", "nic1"])
+def test_wrong_data_is_traced_to_its_sender(tmp_path, part):
+    faults = [fault("node2", part, "corrupts_sent_data")]
+    suites = ("--suite", "copy,nccl,rails", "--filter", "to_gpu._write_by_dma|all_reduce|rail")
+    run = simulate(tmp_path, *suites, hosts=4, gpus=4, faults=faults)
+    assert run.failures == [("node2", part, "corrupt")]
+    assert [host["verdict"] for host in run.report["hosts"]] == ["pass", "fail", "pass", "pass"]
+
+
+def test_a_collective_alone_finds_the_gpu_that_sends_wrong_data(tmp_path):
+    run = simulate(tmp_path, "--suite", "nccl", gpus=4, faults=[fault("node1", "gpu2", "corrupts_sent_data")])
+    assert run.failures == [("node1", "gpu2", "corrupt")]
+
+
+def test_wrong_data_between_all_pcie_gpus_is_one_finding(tmp_path):
+    faults = [fault("node1", "*", "corrupt", during="peer_copies")]
+    run = simulate(tmp_path, "--suite", "copy", platform="pcie-h100", gpus=4, faults=faults)
+    assert run.failures == [("node1", None, "corrupt")] and "IOMMU" in run.findings("fail")[0]["fix"]
+
+
+def test_a_passing_slowdown_and_a_slow_start_are_retested_and_only_warn(tmp_path):
+    faults = [fault("node1", "gpu1", "slowdown_blip"), fault("node1", "gpu1", "slow_at_first", 0.7)]
+    run = simulate(tmp_path, *LINKS, gpus=4, faults=faults)
+    assert (run.code, {finding["part"] for finding in run.findings("warn")}) == (0, {"gpu1"})
 
 
 def test_slow_once_and_then_normal_is_flaky_and_only_warns(tmp_path):
