@@ -11,8 +11,7 @@
 
 namespace shakedown::journal {
 
-// Fills in a result from a JSON parser's events. The names are those of nlohmann's SAX interface, and each
-// returns false to give the line up.
+// Fills in a result from a JSON parser's events. Each returns false to give the line up.
 class ResultEvents {
  public:
   bool is_complete() const { return has(Field::status) && has(Field::task); }
@@ -28,13 +27,18 @@ class ResultEvents {
     return true;
   }
 
-  bool start_object() { return ++depth_ == 1 || (field_ == Field::details && depth_ <= deepest_nesting); }
-  bool end_object() { return --depth_ >= 0; }
+  bool enter_object() {
+    ++depth_;
+    return depth_ == 1 || (field_ == Field::details && depth_ <= deepest_nesting);
+  }
+  void leave_object() { --depth_; }
 
-  bool start_array() {
-    if (in_details()) return ++depth_ <= deepest_nesting;
+  bool enter_array() {
+    const bool is_detail = in_details();
+    ++depth_;
     count_ = 0;
-    return ++depth_ == 2 && (field_ == Field::samples_s || field_ == Field::role_values);
+    if (is_detail) return depth_ <= deepest_nesting;
+    return depth_ == 2 && (field_ == Field::samples_s || field_ == Field::role_values);
   }
   bool end_array() {
     if (--depth_ > 1) return true;
@@ -83,8 +87,10 @@ class ResultEvents {
 
   bool take(double number) {
     if (in_details()) return true;
-    if (depth_ == 2)
-      return count_ < numbers_.size() && std::isfinite(numbers_[count_++] = static_cast<float>(number));
+    if (depth_ == 2) {
+      if (count_ == numbers_.size()) return false;
+      return std::isfinite(numbers_[count_++] = static_cast<float>(number));
+    }
     record.result.value = number;
     return field_ == Field::value;
   }

@@ -21,14 +21,14 @@ struct SaxEvents : ResultEvents {
 
   bool start_object(std::size_t /*size*/) {
     if (is_at_details()) details = line.substr(read_so_far().size() - 1);
-    return ResultEvents::start_object();
+    return enter_object();
   }
   bool end_object() {
-    ResultEvents::end_object();
+    leave_object();
     if (is_at_details()) details = {details.begin(), read_so_far().end()};
     return true;
   }
-  bool start_array(std::size_t /*size*/) { return ResultEvents::start_array(); }
+  bool start_array(std::size_t /*size*/) { return enter_array(); }
   bool number_float(double number, const std::string& /*text*/) { return ResultEvents::number_float(number); }
   static bool binary(const Json::binary_t& /*bytes*/) { return false; }
   static bool parse_error(std::size_t /*at*/, const std::string& /*token*/,

@@ -23,18 +23,19 @@ class SimdjsonParser : public ResultParser {
   }
 
   bool visit_object(json::object object, ResultEvents& events) {
-    if (!events.start_object()) return false;
+    if (!events.enter_object()) return false;
     for (json::field field : object) {
       if (!events.key(field.unescaped_key())) return false;
       const char* start = field.value().raw_json_token().data();
       if (!visit(field.value(), events)) return false;
       if (events.is_at_details()) details_ = {start, document_.current_location().value()};
     }
-    return events.end_object();
+    events.leave_object();
+    return true;
   }
 
   bool visit_array(json::array array, ResultEvents& events) {
-    if (!events.start_array()) return false;
+    if (!events.enter_array()) return false;
     for (json::value item : array) {
       if (!visit(item, events)) return false;
     }

@@ -52,6 +52,7 @@ TEST_F(JournalFile, TasksThatRanTogetherHaveOneStepInMemoryAndWhenReadBack) {
   const shakedown::Run stored = read(journal.directory());
   for (const shakedown::Run* run : {&journal.run(), &stored}) {
     std::vector<std::size_t> steps;
+    steps.reserve(run->tasks.size());
     for (const Task& task : run->tasks) steps.push_back(task.step);
     EXPECT_EQ(steps, (std::vector<std::size_t>{0, 0, 1}));
   }

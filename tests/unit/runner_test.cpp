@@ -13,7 +13,8 @@ using Parts = std::vector<Suspect>;
 
 template <typename Exception>
 MemberOutcome thrown(const Exception& error) {
-  return read_done_message(attempt([&]() -> Measurement { throw error; }));
+  return read_done_message(
+      attempt([&]() -> Measurement { std::rethrow_exception(std::make_exception_ptr(error)); }));
 }
 
 MemberOutcome measured(double value) {
