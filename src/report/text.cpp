@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "model/names.hpp"
@@ -144,9 +143,8 @@ void write(std::ostream& out, const Run& run, const Judgement& judgement,
 void write_steps(std::ostream& out, const Plan& plan) {
   const auto write_row = [&](std::string_view name, std::size_t steps, std::size_t tasks, Seconds time,
                              std::string_view remark) {
-    const Seconds rounded{std::ceil(time.count())};
     out << fmt::format("  {:<11}{:>6} steps {:>9} tasks {:>12}   {}\n", name, steps, tasks,
-                       format_time(rounded), remark);
+                       format_time(time), remark);
   };
   out << "Steps, with a rough estimate of their time on healthy hosts\n";
   std::size_t all_tasks = 0;

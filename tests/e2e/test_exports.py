@@ -30,6 +30,40 @@ def test_csv_has_every_result_and_no_formula(hostile):
     assert {row["source"] for row in rows} == {"simulated"}
 
 
+def test_both_tables_give_the_checks_of_report_json(hostile):
+    checks, omissions = hostile.report["checks"], hostile.report["not_checked"]
+    rows = list(csv.DictReader(io.StringIO(hostile.format("checks-csv"))))
+    assert [(row["name"], row["outcome"]) for row in rows] == [
+        *((check["name"], check["outcome"]) for check in checks),
+        *((entry["what"], "not_checked") for entry in omissions),
+    ]
+    assert {"pass", "fail", "not_checked"} <= {row["outcome"] for row in rows}
+    held = 0
+    for row, result in zip(csv.DictReader(io.StringIO(hostile.format("csv"))), hostile.report["results"], strict=True):
+        if result["check"] is not None:
+            held += 1
+            assert (row["against"], float(row["margin"])) == (checks[result["check"]]["against"], result["margin"])
+    assert held > 0
+
+
+def test_the_verdict_of_a_few_tests_states_its_scope(hostile):
+    assert "copy" in hostile.report["scope"]
+    assert hostile.report["scope"] in hostile.format("text").splitlines()[-1]
+
+
+def test_a_slow_rail_fails_the_run_and_drains_nobody(tmp_path):
+    faults = [fault(f"node{number}", "nic1", "slow_nic", 0.5) for number in (1, 2, 3, 4)]
+    run = simulate(tmp_path, "--suite", "rails", hosts=4, gpus=4, faults=faults)
+    validate(run.report)
+    (finding,) = run.findings("fail")
+    assert (run.code, finding["host"], finding["component"]["kind"], len(finding["hosts"])) == (1, None, "rail", 4)
+    assert "scontrol" not in run.format("drain")
+    assert [s.get("name") for s in ElementTree.fromstring(run.format("junit")) if s.get("failures") != "0"] == [
+        "shakedown"
+    ]
+    check_with([program("promtool", "prometheus"), "check", "metrics"], run.format("prometheus"))
+
+
 def test_junit_fails_the_bad_hosts_and_keeps_their_names(hostile):
     text = hostile.format("junit")
     root = ElementTree.fromstring(text)
@@ -102,6 +136,7 @@ def test_reports_follow_the_schema(hostile, tmp_path):
         lambda report: report.update(verdict="pass"),
         lambda report: report["results"][0].update(status="not_run"),
         lambda report: report["findings"][0].update(part="GPU 3"),
+        lambda report: report["checks"][0].update(against="luck"),
         lambda report: report["hosts"][0]["gpus"][0].pop("pci"),
     ],
 )

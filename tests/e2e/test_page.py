@@ -76,6 +76,29 @@ def test_a_click_on_a_finding_shows_its_evidence(page, run):
     assert "cpu_to_gpu3_by_dma" in page.all("dialog")[0].text
 
 
+def test_the_checks_start_with_those_that_failed_and_the_scope_is_beside_the_verdict(page, run):
+    page.open(run.directory / "report.html")
+    assert run.report["scope"] in page.all(".verdict")[0].text
+    assert page.texts("#checks .badge")[0] == "✕ fail"
+    page.click("#checks summary")
+    rows = page.all("#checks details tbody tr")
+    assert len(rows) == len(run.report["checks"]) and rows[-1].is_displayed()
+    assert all(entry["what"] in page.all("#not-checked")[0].text for entry in run.report["not_checked"])
+
+
+def test_a_fault_between_hosts_has_evidence_and_shows_on_each_host_that_it_affects(page, tmp_path):
+    logs = [
+        pair_log(tmp_path, f"n{a}", f"n{b}", 24 if a // 4 == b // 4 else 6) for b in range(8) for a in range(b)
+    ]
+    imported = import_logs(tmp_path, *logs)
+    (finding,) = imported.findings("fail")
+    page.open(imported.directory / "report.html", "#finding-1")
+    assert page.all("h1")[0].text == "FAIL 8 of 8 hosts pass; a fault lies between hosts"
+    assert finding["component"]["name"] in page.all("#finding-1 .subject")[0].text
+    assert page.all("#finding-1 rect.cell.marked")
+    assert page.all("#host a[href='#finding-1']")
+
+
 def test_a_link_opens_a_finding_or_a_host(page, run):
     page.open(run.directory / "report.html", "#finding-1")
     assert page.all("#finding-1 .evidence")[0].is_displayed()

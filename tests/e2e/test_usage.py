@@ -77,6 +77,38 @@ def test_a_suite_can_be_named_in_several_flags():
     assert {task["suite"] for step in plan["steps"] for task in step["tasks"]} == {"memory", "network"}
 
 
+@pytest.fixture
+def order(tmp_path):
+    if strict_json(shakedown("plan", "--suite", "memory", "--json").stdout)["hosts"][0]["gpus"]:
+        pytest.skip("this machine has a GPU")
+    (tmp_path / "order.json").write_text('{"extends": "hgx-h100", "hosts": 6, "nic_gbit_per_s": 200}')
+    return tmp_path / "order.json"
+
+
+def test_without_a_gpu_a_plan_takes_its_hosts_and_limits_from_the_order(order):
+    plan = strict_json(shakedown("plan", "--expect", order, "--json").stdout)
+    assert [len(host["gpus"]) for host in plan["hosts"]] == [8] * 6
+    limits = {(check["name"], check["against"]): check["limit"] for check in plan["checks"]}
+    assert limits["copy/cpu_to_gpu/dma/local", "floor"] == 48
+    assert limits["rails/sendrecv", "rated"] == pytest.approx(0.6 * 200 / 8)
+    assert limits["gemm/bf16/8192", "rated"] > 100
+    assert {check["outcome"] for check in plan["checks"]} == {None}
+    assert 60 < plan["estimate_s"] < 600
+    assert re.search(r"copy/cpu_to_gpu/dma/local .* 48 GB/s +floor", shakedown("plan", "--expect", order).stdout)
+
+
+def test_a_plan_for_one_of_the_ordered_hosts_says_what_it_cannot_check(order):
+    plan = strict_json(shakedown("plan", "--expect", order, "--hosts", 1, "--json").stdout)
+    assert len(plan["hosts"]) == 1
+    assert any("rails" in entry["what"] for entry in plan["not_checked"])
+
+
+def test_an_order_too_large_to_plan_is_refused_with_the_way_out(order):
+    order.write_text('{"extends": "hgx-h100", "hosts": 100000}')
+    done = shakedown("plan", "--expect", order, timeout=30)
+    assert done.returncode == 2 and "--hosts" in done.stderr
+
+
 def test_an_error_is_json_too_when_json_was_asked_for(tmp_path):
     for arguments in (("plan", "--json", "--hosts", "0"), ("report", tmp_path, "--format", "json")):
         done = shakedown(*arguments)
@@ -131,9 +163,9 @@ def test_quickstart_never_runs_host_only_beside_a_gpu(tmp_path):
 def test_a_stored_run_of_journal_version_1_still_opens_whole():
     stored = strict_json((ROOT / "results/h100/report.json").read_text())
     report = strict_json(shakedown("report", ROOT / "results/h100", "--expect", "hgx-h100", "--format", "json").stdout)
-    assert len(stored["results"]) == 17
+    assert stored["results"]
     for old, new in zip(stored["results"], report["results"], strict=True):
-        assert old.items() <= new.items()
+        assert {key for key in old if old[key] != new[key]} <= {"check", "margin"}
 
 
 def test_an_install_works_after_it_is_moved(tmp_path):
