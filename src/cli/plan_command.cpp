@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <iostream>
 
 #include "cli/commands.hpp"
@@ -25,15 +26,18 @@ namespace {
 plan::HostOrder host_order_of(const judge::Expectations& order) {
   return {.gpus = order.gpus_per_host,
           .gpu_model = order.gpu_model,
+          .gpu_memory_gib = order.gpu_memory_gib,
           .pcie_generation = order.pcie_generation,
           .pcie_width = order.pcie_width,
           .nvlinks = order.nvlinks,
           .nics = order.nics_per_host,
-          .nic_gbit_per_s = order.nic_gbit_per_s};
+          .nic_gbit_per_s = order.nic_gbit_per_s,
+          .memory_gib = order.host_memory_gib,
+          .cores = order.cores_per_host};
 }
 
 int host_count_of(const judge::Expectations& order) {
-  const int count = order.hosts.value_or(1);
+  const int count = order.hosts.value_or(std::max(1, static_cast<int>(order.host_names.size())));
   if (count > most_planned_hosts) {
     throw UsageError{fmt::format("the order has {} hosts, and a plan at most {}", count, most_planned_hosts),
                      "plan for a part of them with --hosts"};
@@ -51,7 +55,8 @@ report::Plan find_hosts(const Options& options, const judge::Expectations& order
   const bool wants_own_gpus = is_live && !options.host_only;
   Probe probe = wants_own_gpus ? run::probe_gpus(run::Limits{options.deadline}.start_up()) : Probe{};
   int hosts = request.hosts.value_or(1);
-  if (wants_own_gpus && probe.gpus.empty() && machine.unseen_gpus.empty()) {
+  const bool follows_order = wants_own_gpus && probe.gpus.empty() && machine.unseen_gpus.empty();
+  if (follows_order) {
     if (!request.hosts) hosts = host_count_of(order);
     if (const plan::HostOrder each = host_order_of(order); each.has_gpus()) {
       plan::OrderedHost ordered = plan::imagine_host(each);
@@ -63,6 +68,9 @@ report::Plan find_hosts(const Options& options, const judge::Expectations& order
   }
   plan.inventory =
       plan::place(plan::imagine_reports(machine, probe, hosts, request.ranks_per_host), options, plan.notes);
+  const std::size_t named =
+      follows_order ? std::min(order.host_names.size(), plan.inventory.hosts.size()) : 0;
+  for (std::size_t host = 0; host < named; ++host) plan.inventory.hosts[host].name = order.host_names[host];
   return plan;
 }
 

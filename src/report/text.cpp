@@ -143,8 +143,8 @@ void write(std::ostream& out, const Run& run, const Judgement& judgement,
 void write_steps(std::ostream& out, const Plan& plan) {
   const auto write_row = [&](std::string_view name, std::size_t steps, std::size_t tasks, Seconds time,
                              std::string_view remark) {
-    out << fmt::format("  {:<11}{:>6} steps {:>9} tasks {:>12}   {}\n", name, steps, tasks,
-                       format_time(time), remark);
+    out << fmt::format("  {:<11}{:>6} steps {:>9} tasks {:>12}   {}\n", name, steps, tasks, format_time(time),
+                       remark);
   };
   out << "Steps, with a rough estimate of their time on healthy hosts\n";
   std::size_t all_tasks = 0;

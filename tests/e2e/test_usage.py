@@ -103,6 +103,12 @@ def test_a_plan_for_one_of_the_ordered_hosts_says_what_it_cannot_check(order):
     assert any("rails" in entry["what"] for entry in plan["not_checked"])
 
 
+def test_a_plan_has_the_host_names_of_the_order(order):
+    order.write_text('{"extends": "hgx-a100", "host_names": ["gpu-a", "gpu-b"]}')
+    plan = strict_json(shakedown("plan", "--expect", order, "--json").stdout)
+    assert [host["name"] for host in plan["hosts"]] == ["gpu-a", "gpu-b"]
+
+
 def test_an_order_too_large_to_plan_is_refused_with_the_way_out(order):
     order.write_text('{"extends": "hgx-h100", "hosts": 100000}')
     done = shakedown("plan", "--expect", order, timeout=30)
