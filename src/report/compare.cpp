@@ -271,12 +271,22 @@ void compare_results(const Side& before, const Side& after, Comparison& comparis
   std::ranges::stable_sort(comparison.faster, {}, order);
 }
 
-// Messages hold figures, which differ from run to run, so only their words tell two setup findings apart.
+std::string without_digits(std::string text) {
+  std::erase_if(text, [](char letter) { return letter >= '0' && letter <= '9'; });
+  return text;
+}
+
+// Figures differ from run to run, so only words tell two setup findings, or two sets of paths, apart.
 std::string identity_of(const Side& side, const Finding& finding) {
+  if (finding.component) {
+    const std::string title = title_of(*finding.component);
+    return fmt::format("{} {}",
+                       finding.component->kind == ComponentKind::path ? without_digits(title) : title,
+                       name_of(finding.kind));
+  }
   const auto id = [&](const std::optional<std::size_t>& host) { return host ? side.host_ids[*host] + 1 : 0; };
-  std::string words = finding.kind == Kind::setup ? finding.message.substr(0, finding.message.find('(')) : "";
-  std::erase_if(words, [](char letter) { return letter >= '0' && letter <= '9'; });
-  if (finding.component) return fmt::format("{} {}", title_of(*finding.component), name_of(finding.kind));
+  const std::string words =
+      finding.kind == Kind::setup ? without_digits(finding.message.substr(0, finding.message.find('('))) : "";
   return fmt::format("{} {} {} {} {}", std::max(id(finding.host), id(finding.peer)),
                      std::min(id(finding.host), id(finding.peer)), finding.part, name_of(finding.kind),
                      words);

@@ -50,8 +50,8 @@ std::string markup(std::string_view text) {
 
 std::string title_of(const FabricComponent& component) {
   const char* kind = name_of(component.kind);
-  return component.name.find(kind) != std::string::npos ? component.name
-                                                        : fmt::format("{} {}", kind, component.name);
+  if (component.name.find(kind) != std::string::npos) return component.name;
+  return fmt::format("{} {}", component.kind == ComponentKind::path ? "paths" : kind, component.name);
 }
 
 std::vector<std::string> affected_hosts(const Inventory& inventory, const Finding& finding) {

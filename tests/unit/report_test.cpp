@@ -238,6 +238,16 @@ TEST(FaultBetweenHosts, IsFollowedFromRunToRunByItsComponent) {
   EXPECT_EQ(moved.cleared.size(), 1U);
 }
 
+TEST(FaultBetweenHosts, RemainsWhenOnlyTheNumberOfItsHostsChanges) {
+  const auto among = [](const char* name) {
+    JudgedRun judged = with_slow_rail();
+    judged.judgement.findings[0].component = {ComponentKind::path, name};
+    return judged;
+  };
+  EXPECT_EQ(compare(among("among 40 hosts"), among("among 39 hosts")).remaining,
+            Lines{"paths among 39 hosts: slow: half speed; affects a, b"});
+}
+
 TEST(FaultBetweenHosts, IsNotClearedByARunWithoutOneOfItsHosts) {
   JudgedRun before = with_slow_rail();
   before.judgement.findings[0].hosts = {0, 1, 2};
