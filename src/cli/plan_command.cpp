@@ -74,17 +74,42 @@ report::Plan find_hosts(const Options& options, const judge::Expectations& order
   return plan;
 }
 
-void add_checks(report::Plan& plan, const RunInfo& info) {
-  Run planned{.info = info, .inventory = plan.inventory};
+std::size_t count_tasks(const std::vector<Step>& steps) {
   std::size_t tasks = 0;
-  for (const Step& step : plan.steps) tasks += step.size();
-  planned.tasks.reserve(tasks);
-  for (std::size_t step = 0; step < plan.steps.size(); ++step) {
-    for (const Task& task : plan.steps[step]) planned.tasks.emplace_back(task).step = step;
+  for (const Step& step : steps) tasks += step.size();
+  return tasks;
+}
+
+Judgement preview(RunInfo info, const Inventory& inventory, const std::vector<Step>& steps) {
+  info.started.clear();  // The judge then expects no readings yet.
+  Run planned{.info = std::move(info), .inventory = inventory};
+  planned.tasks.reserve(count_tasks(steps));
+  for (std::size_t step = 0; step < steps.size(); ++step) {
+    for (const Task& task : steps[step]) planned.tasks.emplace_back(task).step = step;
   }
-  Judgement preview = judge::preview(std::move(planned));
-  plan.checks = std::move(preview.checks);
-  plan.not_checked = std::move(preview.not_checked);
+  return judge::preview(std::move(planned));
+}
+
+// A preview takes five times the memory of its plan. The hosts are all alike, so a few stand for a vast
+// fleet.
+void add_checks(report::Plan& plan, const RunInfo& info, const std::vector<Suite>& suites) {
+  constexpr std::size_t most_previewed_tasks = 2'000'000;
+  constexpr std::size_t sample_size = 64;
+  Judgement judgement;
+  plan.checked_hosts = plan.inventory.hosts.size();
+  if (plan.checked_hosts <= sample_size || count_tasks(plan.steps) <= most_previewed_tasks) {
+    judgement = preview(info, plan.inventory, plan.steps);
+  } else {
+    plan.checked_hosts = sample_size;
+    Inventory sample;
+    std::copy_n(plan.inventory.hosts.begin(), sample_size, std::back_inserter(sample.hosts));
+    std::ranges::copy_if(plan.inventory.ranks, std::back_inserter(sample.ranks),
+                         [](const Rank& rank) { return rank.host < sample_size; });
+    judgement = preview(info, sample, plan::plan_steps(suites, sample, info.options));
+  }
+  plan.checks = std::move(judgement.checks);
+  plan.not_checked = std::move(judgement.not_checked);
+  plan.notes.insert(plan.notes.end(), judgement.findings.begin(), judgement.findings.end());
 }
 
 }  // namespace
@@ -99,7 +124,7 @@ int plan_command(RunInfo info, const std::string& expect, const PlanRequest& req
   report::Plan plan = find_hosts(options, judge::parse_expectations(info.expectations, expect), request);
   plan.notes.insert(plan.notes.begin(), input_notes.begin(), input_notes.end());
   plan.steps = plan::plan_steps(selected, plan.inventory, options);
-  add_checks(plan, info);
+  add_checks(plan, info, selected);
   plan::Estimate estimate = plan::estimate_time(plan.steps, options.profile);
   plan.step_estimates = std::move(estimate.steps);
   plan.estimate = estimate.total;

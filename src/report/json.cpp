@@ -261,8 +261,11 @@ void write_json(std::ostream& out, const Run& run, const Judgement& judgement) {
 }
 
 void write_plan_json(std::ostream& out, const Plan& plan) {
-  out << fmt::format("{{\"schema\": {}, \"hosts_from\": {}, \"assumed\": {}, \"estimate_s\": {:.1f},\n",
-                     schema_version, json_string(plan.hosts_from), dump(plan.assumed), plan.estimate.count());
+  out << fmt::format(
+      "{{\"schema\": {}, \"hosts_from\": {}, \"assumed\": {}, \"estimate_s\": {:.1f}, \"checked_hosts\": "
+      "{},\n",
+      schema_version, json_string(plan.hosts_from), dump(plan.assumed), plan.estimate.count(),
+      plan.checked_hosts);
   Writer writer{out, plan.inventory};
   writer.findings(plan.notes);
   out << ",\n";

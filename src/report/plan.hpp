@@ -14,7 +14,8 @@ struct Plan {
   Inventory inventory;
   std::vector<Finding> notes;
   std::vector<Step> steps;
-  std::vector<Check> checks;  // Their worst values and outcomes mean nothing yet.
+  std::size_t checked_hosts = 0;  // The checks are those of a run on so many; fewer than all in a vast plan.
+  std::vector<Check> checks;      // Their worst values and outcomes mean nothing yet.
   std::vector<NotChecked> not_checked;
   std::vector<Seconds> step_estimates;
   Seconds estimate{0};  // Of the whole run, with its start.

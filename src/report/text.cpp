@@ -192,6 +192,9 @@ void write_plan_text(std::ostream& out, const Plan& plan) {
   if (!plan.assumed.empty()) write_wrapped(out, "Assumed, where the order is silent", plan.assumed);
   out << '\n';
   write_host_layout(out, plan.inventory, plan.inventory.hosts.front());
+  if (plan.checked_hosts < plan.inventory.hosts.size())
+    out << fmt::format("The plan is too large to preview, so these are the checks of {} hosts.\n",
+                       plan.checked_hosts);
   write_planned_checks(out, plan.checks);
   write_not_checked(out, "Will not be checked", plan.not_checked);
   write_findings(out, plan.notes, plan.inventory, 0);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/text.hpp"
@@ -31,7 +32,10 @@ void write_checks(std::ostream& out, const std::vector<Check>& checks) {
   std::array<std::size_t, words.size()> counts{};
   std::size_t left_out = 0;
   Rows rows{{"", "check", "limit", "worst", "margin", "where", "source of the limit"}};
-  for (const CheckRow& row : telling_checks(checks)) {
+  // Failures come last, near the findings and the verdict.
+  std::vector<CheckRow> telling = telling_checks(checks);
+  std::ranges::stable_sort(telling, {}, [](const CheckRow& row) { return row.check->outcome; });
+  for (const CheckRow& row : telling) {
     const Check& check = *row.check;
     const auto outcome = static_cast<std::size_t>(check.outcome);
     if (++counts.at(outcome) > most_rows) {

@@ -41,6 +41,9 @@ void write_columns(std::ostream& out, std::vector<std::vector<std::string>> rows
 
 void write_wrapped(std::ostream& out, const std::string& heading, const std::vector<std::string>& items) {
   constexpr std::size_t most_items = 100;
+  const bool has_commas =
+      std::ranges::any_of(items, [](const std::string& item) { return item.find(',') != std::string::npos; });
+  const char* separator = has_commas ? ";" : ",";
   std::string line = fmt::format("  {}:", printable(heading));
   const auto add = [&](const std::string& word) {
     if (width_of(line) + 1 + width_of(word) > page_width) {
@@ -50,7 +53,7 @@ void write_wrapped(std::ostream& out, const std::string& heading, const std::vec
     line += " " + word;
   };
   for (std::size_t at = 0; at < std::min(items.size(), most_items); ++at)
-    add(printable(items[at]) + (at + 1 < items.size() ? "," : ""));
+    add(printable(items[at]) + (at + 1 < items.size() ? separator : ""));
   if (items.size() > most_items) add(fmt::format("and {} more", items.size() - most_items));
   out << line << '\n';
 }

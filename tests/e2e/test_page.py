@@ -87,9 +87,7 @@ def test_the_checks_start_with_those_that_failed_and_the_scope_is_beside_the_ver
 
 
 def test_a_fault_between_hosts_has_evidence_and_shows_on_each_host_that_it_affects(page, tmp_path):
-    logs = [
-        pair_log(tmp_path, f"n{a}", f"n{b}", 24 if a // 4 == b // 4 else 6) for b in range(8) for a in range(b)
-    ]
+    logs = [pair_log(tmp_path, f"n{a}", f"n{b}", 24 if a // 4 == b // 4 else 6) for b in range(8) for a in range(b)]
     imported = import_logs(tmp_path, *logs)
     (finding,) = imported.findings("fail")
     page.open(imported.directory / "report.html", "#finding-1")

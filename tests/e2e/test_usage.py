@@ -93,6 +93,8 @@ def test_without_a_gpu_a_plan_takes_its_hosts_and_limits_from_the_order(order):
     assert limits["rails/sendrecv", "rated"] == pytest.approx(0.6 * 200 / 8)
     assert limits["gemm/bf16/8192", "rated"] > 100
     assert {check["outcome"] for check in plan["checks"]} == {None}
+    assert limits["PCIe link width", "exact"] == 16
+    assert not [entry for entry in plan["not_checked"] if "ECC" in entry["what"] or "PCIe" in entry["what"]]
     assert 60 < plan["estimate_s"] < 600
     assert re.search(r"copy/cpu_to_gpu/dma/local .* 48 GB/s +floor", shakedown("plan", "--expect", order).stdout)
 
@@ -107,6 +109,18 @@ def test_a_plan_has_the_host_names_of_the_order(order):
     order.write_text('{"extends": "hgx-a100", "host_names": ["gpu-a", "gpu-b"]}')
     plan = strict_json(shakedown("plan", "--expect", order, "--json").stdout)
     assert [host["name"] for host in plan["hosts"]] == ["gpu-a", "gpu-b"]
+
+
+def test_a_plan_warns_of_a_floor_that_can_match_nothing(order):
+    order.write_text('{"extends": "hgx-h100", "floors": [{"match": "nccl/allreduce/*", "min": 400}]}')
+    (finding,) = strict_json(shakedown("plan", "--expect", order, "--json").stdout)["findings"]
+    assert "nccl/allreduce/*" in finding["message"]
+
+
+def test_a_vast_plan_says_that_its_checks_are_those_of_fewer_hosts(order):
+    text = shakedown("plan", "--expect", order, "--hosts", 2048).stdout
+    assert text.startswith("Plan for 2048 hosts") and "the checks of 64 hosts" in text
+    assert "rails/sendrecv" in text
 
 
 def test_an_order_too_large_to_plan_is_refused_with_the_way_out(order):

@@ -53,6 +53,10 @@ std::string checks_html(const Judgement& judgement) {
   std::vector<CheckRow> first = telling_checks(checks);
   std::ranges::stable_sort(
       first, [](const CheckRow& one, const CheckRow& other) { return is_tighter(*one.check, *other.check); });
+  // An exact check that passes has no margin to spare by design, which is no news.
+  std::ranges::stable_partition(first, [](const CheckRow& row) {
+    return row.check->outcome != Outcome::pass || row.check->against != Against::exact;
+  });
   while (first.size() > rows_shown_at_first && first.back().check->outcome == Outcome::pass) first.pop_back();
 
   std::string html = fmt::format(R"(<div class="card"><h3>{}<small>the tightest first</small></h3>{})",

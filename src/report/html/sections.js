@@ -131,7 +131,7 @@ if (wideGroups.length) {
 }
 fillSection("unmeasured", unmeasuredTable());
 
-document.querySelector("nav").append(...[...document.querySelectorAll("section:not([hidden])")].map((section) =>
+document.querySelector("nav").append(...[...document.querySelectorAll("section:not([hidden], #not-checked)")].map((section) =>
   html("a", { href: `#${section.id}` }, section.firstElementChild.textContent.split(" and ")[0])));
 
 function follow(hash) {
