@@ -80,14 +80,14 @@ def test_healthy_gpus_pass_with_no_finding(healthy):
     assert len(healthy.results(suite="gemm", status="measured")) == 8 * 6
 
 
-def test_memory_bound_results_give_their_share_of_the_copy_bandwidth(healthy):
-    for result in healthy.results(suite="arrays"):
+def test_memory_bound_results_give_their_share_of_the_copy_bandwidth(faulty):
+    for result in faulty.results(suite="arrays", status="measured"):
         details = result["details"]
         if "_on_gpu" in result["name"] and details["operation"] not in ("Matrix_Multiplication", "SVD"):
             assert details["gb_per_s"] == pytest.approx(details["moved_bytes"] / result["value"] / 1e3)
             assert details["share_of_copy"] == pytest.approx(1, abs=0.05)
             assert details["fits_in_l2"]
-    assert "(fits in GPU L2)" in healthy.format("text")
+    assert "(fits in GPU L2)" in faulty.format("text")
 
 
 def test_the_break_even_size_is_the_first_from_which_the_gpu_always_wins(tmp_path):

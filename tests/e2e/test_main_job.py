@@ -113,7 +113,7 @@ def test_large_host_copies_count_every_byte_that_they_move(tmp_path):
     run = simulate(tmp_path, "--suite", "copy", "--size", "16MiB", "--filter", "^cpu.*numa0", gpus=1, noise=0)
     values = {result["name"].removesuffix("_under_numa0"): result["value"] for result in run.results()}
     for engine in ("sm", "dma"):
-        assert values[f"cpu_and_gpu0_by_{engine}"] == pytest.approx(2 * values[f"cpu_to_gpu0_by_{engine}"], rel=1e-3)
+        assert values[f"cpu_and_gpu0_by_{engine}"] == pytest.approx(2 * values[f"cpu_to_gpu0_by_{engine}"], rel=0.01)
 
 
 def test_a_sweep_gives_each_size(tmp_path):
@@ -122,7 +122,7 @@ def test_a_sweep_gives_each_size(tmp_path):
 
 
 def test_a_size_that_does_not_fit_is_recorded_and_is_no_pass(tmp_path):
-    run = simulate(tmp_path, *COPY, gpus=2, faults=[fault("node1", "gpu1", "memory_mib", 1)])
+    run = simulate(tmp_path, *COPY, gpus=2, faults=[fault("node1", "*", "memory_mib", 1)])
     assert (run.code, run.failures) == (3, [])
     assert "does not fit" in run.results(name="gpu1_to_gpu1_by_sm", status="not_run")[0]["reason"]
 

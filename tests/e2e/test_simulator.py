@@ -81,6 +81,11 @@ def test_copies_and_products_reach_the_published_figures(tmp_path, platform, hos
     assert (product["details"]["n"], product["details"]["flops"]) == (8192, 2 * 8192**3)
 
 
+def test_a_small_copy_is_mostly_start_up(tmp_path):
+    (result,) = measure(tmp_path, "copy", HOST_COPY, "--size", "4K", gpus=1).results()
+    assert result["stats"]["median_s"] == near(2e-6 + 4096 / 55.3e9)
+
+
 def test_collectives_in_a_host_reach_the_published_figures(tmp_path):
     assert by_name(measure(tmp_path, "nccl", "^(all|sendrecv|reduce_scatter)")) == {
         "all_reduce_in_host": near(470),

@@ -112,6 +112,7 @@ double CollectivePace::wire_gb_per_s(const Member& member, std::vector<int> busy
 // A ring takes the hosts in order.
 std::vector<int> CollectivePace::hosts_reached(int host, Collective collective) const {
   std::vector<int> others;
+  others.reserve(gpus_on_.size());
   for (const auto& [other, gpus] : gpus_on_) others.push_back(other);
   std::ranges::rotate(others, std::ranges::find(others, host));
   others.erase(others.begin());

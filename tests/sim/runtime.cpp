@@ -17,7 +17,7 @@ namespace {
 constexpr std::size_t corrupted_offset = 11136;
 constexpr double remote_numa_share = 0.9;
 constexpr double sm_share = 0.94;
-constexpr double copy_start_up_s = 0;
+constexpr double copy_start_up_s = 2e-6;
 
 // As CUDA reads the variable: indexes or UUID prefixes, up to the first entry that is neither.
 std::vector<int> visible_gpus() {
