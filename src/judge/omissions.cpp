@@ -87,8 +87,10 @@ std::string why_unrated(const Test& test, const Cohort& cohort) {
 }
 
 void list_metrics(const Run& run, const Standards& standards, std::vector<NotChecked>& not_checked) {
+  std::set<std::string_view> judged;
   std::set<std::string_view> rated;
   for (const Cohort& cohort : standards.cohorts()) {
+    judged.insert(run.tasks[cohort.first_task].test->metric);
     if (has_a_limit_of_its_own(cohort)) rated.insert(run.tasks[cohort.first_task].test->metric);
   }
   std::set<std::string_view> listed;
@@ -108,8 +110,13 @@ void list_metrics(const Run& run, const Standards& standards, std::vector<NotChe
            !run.tasks[task].retest_of;
   };
   for (const Test* test : distinct_tests(run, is_unjudged)) {
-    list(test->metric, test->tolerance == Tolerance::unjudged ? "its figure is reported, and held to no limit"
-                                                              : "it ran without some of its members");
+    if (test->tolerance != Tolerance::unjudged) {
+      list(test->metric, "it ran without some of its members");
+    } else if (judged.contains(test->metric)) {
+      list(small_sizes, "a log's sweep is judged at its largest size");
+    } else {
+      list(test->metric, "its figure is reported, and held to no limit");
+    }
   }
 }
 
