@@ -81,7 +81,6 @@ std::size_t count_tasks(const std::vector<Step>& steps) {
 }
 
 Judgement preview(RunInfo info, const Inventory& inventory, const std::vector<Step>& steps) {
-  info.started.clear();  // The judge then expects no readings yet.
   Run planned{.info = std::move(info), .inventory = inventory};
   planned.tasks.reserve(count_tasks(steps));
   for (std::size_t step = 0; step < steps.size(); ++step) {

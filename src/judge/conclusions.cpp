@@ -161,7 +161,7 @@ void add_evidence(const Run& run, const Diagnosis& diagnosis, Finding& finding) 
 
 // A run that was cut short never came to its retests, and is incomplete as it is.
 Severity severity_of(const Run& run, const Diagnosis& diagnosis) {
-  return run.took || diagnosis.was_repeated() ? diagnosis.severity().value_or(Severity::warn)
+  return run.took || diagnosis.was_retested() ? diagnosis.severity().value_or(Severity::warn)
                                               : Severity::warn;
 }
 
@@ -179,7 +179,7 @@ Case case_for(const Run& run, const Diagnosis& diagnosis) {
   }
   finding.message = advice.cause + ": " + quote(run, diagnosis);
   finding.fix = advice.fix;
-  if (!diagnosis.was_repeated() && run.info.source != Source::imported)
+  if (!diagnosis.was_retested() && run.info.source != Source::imported)
     finding.message += "; it was not measured again";
   add_evidence(run, diagnosis, finding);
   return found;

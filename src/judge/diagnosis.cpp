@@ -32,8 +32,10 @@ class Diagnoser {
           {.blame = {Shape::part, {component_of({*finding.host, finding.part})}}, .cause = index});
     }
     for (std::size_t task = 0; task < run.tasks.size(); ++task) {
-      if (is_repeat(run, task) && standards.is_judged(task))
-        repeats_[*run.tasks[task].retest_of].push_back(task);
+      const std::optional<std::size_t>& original = run.tasks[task].retest_of;
+      if (!original || !standards.is_judged(task)) continue;
+      if (is_repeat(run, task)) repeats_[*original].push_back(task);
+      if (!is_repeat(run, task)) is_slow_with_others_[*original] |= standards.assess(task).has_value();
     }
     for (std::size_t task = 0; task < run.tasks.size(); ++task) {
       if (auto symptom = symptom_of(task))
@@ -66,6 +68,8 @@ class Diagnoser {
     if (!shortfall || is_repeat(run_, task)) return std::nullopt;
     Symptom symptom{task, *shortfall};
     if (const auto found = repeats_.find(task); found != repeats_.end()) symptom.repeats = found->second;
+    if (const auto found = is_slow_with_others_.find(task); found != is_slow_with_others_.end())
+      symptom.was_slow_with_others = found->second;
     for (const std::size_t repeat : symptom.repeats) {
       if (const auto again = standards_.assess(repeat))
         symptom.confirmed =
@@ -247,6 +251,7 @@ class Diagnoser {
   const Standards& standards_;
   const Cases& known_;
   std::unordered_map<std::size_t, std::vector<std::size_t>> repeats_;
+  std::unordered_map<std::size_t, bool> is_slow_with_others_;
   std::map<std::pair<Span, Resource>, std::vector<Symptom>> slow_;
   std::vector<Diagnosis> diagnoses_;
   std::map<std::size_t, std::vector<std::size_t>> by_host_;  // Indexes of the diagnoses that concern it.
@@ -261,6 +266,12 @@ bool is_repeat(const Run& run, std::size_t task) {
   const Task& original = run.tasks[*retest.retest_of];
   return std::ranges::is_permutation(retest.hosts, original.hosts) &&
          retest.test->name == original.test->name;
+}
+
+std::optional<Severity> Diagnosis::severity() const {
+  const Symptom& worst = symptoms.front();
+  if (was_repeated()) return worst.confirmed;
+  return worst.was_slow_with_others.value_or(true) ? std::optional{worst.shortfall.severity} : std::nullopt;
 }
 
 std::vector<Diagnosis> diagnose(const Run& run, const Standards& standards, const Cases& known) {

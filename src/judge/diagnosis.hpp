@@ -19,6 +19,8 @@ struct Symptom {
   Shortfall shortfall;
   std::vector<std::size_t> repeats;
   std::optional<Severity> confirmed;  // The milder of its own severity and its worst repeat's.
+  // Older journals retest a NIC or host only with new partners. Nothing if there was no such retest.
+  std::optional<bool> was_slow_with_others;
 };
 
 // Slow results that one component, or one set of paths, accounts for.
@@ -33,10 +35,9 @@ struct Diagnosis {
   std::optional<std::size_t> cause;  // The case that already names the cause.
 
   bool was_repeated() const { return !symptoms.empty() && !symptoms.front().repeats.empty(); }
-  // Nothing if every repeat was normal.
-  std::optional<Severity> severity() const {
-    return was_repeated() ? symptoms.front().confirmed : symptoms.front().shortfall.severity;
-  }
+  bool was_retested() const { return was_repeated() || symptoms.front().was_slow_with_others.has_value(); }
+  // Nothing if every retest was normal.
+  std::optional<Severity> severity() const;
   std::vector<std::size_t> hosts() const { return hosts_of(blame.components); }
 };
 

@@ -104,7 +104,10 @@ Judgement judge(const Run& run) {
 // Every test is imagined to give the same value. That shows which limits apply, though not those that
 // results will set.
 Judgement preview(Run planned) {
+  planned.info.started.clear();
+  planned.took.reset();
   planned.results.clear();
+  planned.results.reserve(planned.tasks.size());
   for (const Task& task : planned.tasks) {
     const std::optional<Skip>& skip = task.test->skip;
     planned.results.push_back({.status = skip ? skip->status : Status::measured, .value = 1});

@@ -75,7 +75,8 @@ Limit limit_from_peers(const Reference& reference) {
   return {.against = Against::peers,
           .warn = reference.speed * (1 - warn),
           .fail = fail ? std::optional{reference.speed * (1 - *fail)} : std::nullopt,
-          .source = fmt::format("{} slower than its peers", percent(fail.value_or(warn))),
+          .source = fmt::format("{} slower than {}", percent(fail.value_or(warn)),
+                                reference.is_best_of_few ? "the best of its kind" : "its peers"),
           .typical = reference.speed};
 }
 

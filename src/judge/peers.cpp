@@ -138,7 +138,7 @@ std::optional<Reference> find_reference(const Run& run, std::vector<std::size_t>
   // Two cannot outvote each other, but a wide gap between them is worth a look.
   if (!peers.are_enough()) {
     const Spread coarse = limits.fail ? Spread::advisory : Spread::erratic;
-    return Reference{peers.fastest(), {std::max(limits.warn, peer_limits(coarse).warn)}};
+    return Reference{peers.fastest(), {std::max(limits.warn, peer_limits(coarse).warn)}, 0, true};
   }
   const double noise = std::min(4 * peers.typical_error(), widest_limit);
   limits.warn = std::max(limits.warn, noise);

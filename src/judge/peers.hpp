@@ -16,6 +16,7 @@ struct Reference {
   double speed = 0;
   PeerLimits limits;
   double noise = 0;  // The least shortfall that these measurements can show.
+  bool is_best_of_few = false;
 };
 
 // From tasks that are alike in their whole route. Nothing for a task that has no peer.

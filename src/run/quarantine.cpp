@@ -2,39 +2,69 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "model/suspects.hpp"
+
 namespace shakedown::run {
+namespace {
+
+Suspect suspect_of(const Component& component) { return {component.host, label_of(component)}; }
+
+}  // namespace
 
 void Quarantine::learn(const Task& task, const Result& result) {
   if (!result.fault) return;
-  const bool hung = result.fault == Kind::hang;
   const std::string reason = fmt::format("{} in {}",
-                                         hung                          ? "hung"
+                                         result.fault == Kind::hang    ? "hung"
                                          : result.fault == Kind::crash ? "crashed"
                                                                        : "gave wrong data",
                                          task.test->name);
-  if (result.fault == Kind::corrupt) {
-    // Wrong data with several suspects costs no deadline, and retests need them all to find its source.
-    if (result.suspects.size() == 1) spoils_collectives_.try_emplace(result.suspects.front(), reason);
-  } else if (result.suspects.size() == 1) {
+  const std::vector<Component> suspects = suspects_of(task, result);
+  const bool is_collective = task.test->execution == Execution::worker_per_gpu && task.test->elastic;
+  if (suspects.size() == 1) {
     // One crash may be a single test's doing, and costs little to try again, except in a collective.
-    const Suspect& culprit = result.suspects.front();
-    if (hung || task.test->execution != Execution::one_worker || ++crashes_[culprit] >= 2)
-      ban(culprit, reason);
-  } else if (result.suspects.size() == 2) {
-    for (const std::size_t side : {0U, 1U}) {
-      std::set<Suspect>& partners = failed_with_[result.suspects[side]];
-      partners.insert(result.suspects[1 - side]);
-      std::erase_if(partners, [&](const Suspect& partner) { return banned_.contains(partner); });
-      if (partners.size() >= 2) ban(result.suspects[side], reason + " and with another partner");
-    }
-  } else if (task.test->execution == Execution::worker_per_gpu) {
-    jammed_.try_emplace(task.hosts, "a collective on the same GPUs " + reason);
-    if (task.hosts.size() == 1) spoils_collectives_.try_emplace({task.hosts.front(), ""}, reason);
-    for (const std::size_t host : task.hosts) {
-      if (task.hosts.size() == 2 && ++crashes_[{host, ""}] >= 2)
-        spoils_collectives_.try_emplace({host, ""}, reason + " and with another partner");
+    const bool may_try_again = result.fault == Kind::crash && task.test->execution == Execution::one_worker;
+    if (!may_try_again || ++crashes_[suspects.front()] >= 2)
+      leave_out(suspects.front(), *result.fault, false, reason);
+    return;
+  }
+  if (suspects.size() == 2) {
+    for (const Component& suspect : suspects) {
+      if (is_common_to_failures(suspect, suspects))
+        leave_out(suspect, *result.fault, is_collective, reason + " and with another partner");
     }
   }
+  if (!is_collective) return;
+  // Until retests find the GPU, its host would spoil the other hosts' collectives.
+  if (task.hosts.size() == 1) spoils_other_hosts_.try_emplace(task.hosts.front(), reason);
+  const bool has_culprit =
+      std::ranges::any_of(suspects, [&](const Component& one) { return is_left_out(one); });
+  if (result.fault != Kind::corrupt && !has_culprit)
+    jammed_.try_emplace(task.hosts, "a collective on the same GPUs " + reason);
+}
+
+// The judge's own routine decides, from the failures of this part that no other culprit accounts for.
+bool Quarantine::is_common_to_failures(const Component& suspect, const std::vector<Component>& route) {
+  std::vector<Observation>& failures = failures_[suspect];
+  failures.push_back({route, true});
+  std::erase_if(failures, [&](const Observation& failure) {
+    return std::ranges::any_of(failure.route, [&](const Component& one) { return is_left_out(one); });
+  });
+  return std::ranges::any_of(localize(failures, Trouble::fault), [&](const Blame& blame) {
+    return blame.shape == Blame::Shape::part && blame.components.front() == suspect;
+  });
+}
+
+// Wrong data costs other tests no time, and nor does a part that fails only in collectives.
+void Quarantine::leave_out(const Component& part, Kind fault, bool only_in_collectives,
+                           const std::string& reason) {
+  (fault == Kind::corrupt || only_in_collectives ? spoils_collectives_ : banned_)
+      .try_emplace(suspect_of(part), reason);
+}
+
+bool Quarantine::is_left_out(const Component& part) const {
+  return banned_.contains(suspect_of(part)) || spoils_collectives_.contains(suspect_of(part));
 }
 
 std::string Quarantine::reason_to_skip(const Task& task) const {
@@ -46,6 +76,9 @@ std::string Quarantine::reason_to_skip(const Task& task) const {
 
 std::string Quarantine::reason_to_exclude(const Suspect& suspect, const Test& test) const {
   if (const auto found = banned_.find(suspect); found != banned_.end()) return found->second;
+  const auto spoiler = spoils_other_hosts_.find(suspect.host);
+  if (spoiler != spoils_other_hosts_.end() && test.elastic && test.resource == Resource::network)
+    return spoiler->second;
   const auto found = spoils_collectives_.find(suspect);
   return found != spoils_collectives_.end() && test.elastic && test.duration == Seconds{0} ? found->second
                                                                                            : "";

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "model/run.hpp"
+#include "model/localize.hpp"
 
 namespace shakedown::run {
 
@@ -21,11 +20,16 @@ class Quarantine {
   std::string reason_to_skip(const Task& task) const;
 
  private:
+  bool is_common_to_failures(const Component& suspect, const std::vector<Component>& route);
+  void leave_out(const Component& part, Kind fault, bool only_in_collectives, const std::string& reason);
+  bool is_left_out(const Component& part) const;
+
   std::map<std::vector<std::size_t>, std::string> jammed_;
   std::map<Suspect, std::string> banned_;
   std::map<Suspect, std::string> spoils_collectives_;
-  std::map<Suspect, int> crashes_;
-  std::map<Suspect, std::set<Suspect>> failed_with_;
+  std::map<std::size_t, std::string> spoils_other_hosts_;
+  std::map<Component, int> crashes_;
+  std::map<Component, std::vector<Observation>> failures_;
 };
 
 }  // namespace shakedown::run

@@ -70,8 +70,8 @@ def test_an_adapter_that_nccl_may_not_use_does_not_pass_on_anothers_figure(tmp_p
 def test_a_suspect_is_measured_again_with_good_partners(tmp_path):
     run = simulate(tmp_path, "--suite", "rails", hosts=5, gpus=1, faults=[fault("node2", "nic0", "slow_nic", 0.8)])
     retests = [result for result in run.results() if result["retest_of"] is not None]
-    assert len({result["peer"] for result in retests}) > 1
-    assert {result["host"] for result in retests} == {"node2"}
+    assert run.failures == [("node2", "nic0", "slow")]
+    assert len({result["peer"] for result in retests if result["host"] == "node2"}) > 1
 
 
 def test_two_hosts_are_not_enough_to_say_whose_nic_is_slow(tmp_path):
@@ -99,7 +99,12 @@ def test_a_gpu_that_spoils_a_collective_is_named_and_the_run_goes_on_without_it(
     )
     assert run.failures == [("node2", "gpu1", planted.replace("segfault", "crash"))]
     assert len(run.results(status="timed_out")) == (planted == "hang")
-    assert run.results(name="alltoall_over_all_hosts", status="measured")[0]["details"]["left_out"] == ["node2 gpu1"]
+    (everyone,) = run.results(name="alltoall_over_all_hosts")
+    if (planted, during) == ("corrupt", "collectives"):
+        # Only the retests at the end show which of the host's GPUs sent it.
+        assert "node2 is left out" in everyone["reason"]
+    else:
+        assert everyone["details"]["left_out"] == ["node2 gpu1"]
     assert planted != "hang" or "node2 gpu1 never arrived" in run.findings("fail")[0]["message"]
 
 

@@ -170,6 +170,22 @@ TEST(Retests, SlowOnceAndThenNormalOnlyWarns) {
   }
 }
 
+TEST(Retests, ThatOlderJournalsMadeOnlyWithNewPartnersStillCount) {
+  for (const double again : {46.5, 20.0}) {
+    shakedown::Run run = Fleet{8, 1, {"rails"}}.run();
+    for (std::size_t task = 0, partner = 1, planned = run.tasks.size(); task < planned; ++task) {
+      if (run.tasks[task].hosts[0] != 0) continue;
+      run.results[task].value = 20;
+      run.tasks.push_back({run.tasks[task].test, {0, partner}, task});
+      run.results.push_back({.status = Status::measured, .value = again});
+      partner += 2;
+    }
+    const Judged judged{run};
+    EXPECT_EQ(judged.failures, again == 20.0 ? Places{"node1 nic0 slow"} : Places{});
+    EXPECT_FALSE(judged.is_clean());
+  }
+}
+
 TEST(Retests, APassingEpisodeDoesNotHideALastingFault) {
   Fleet fleet{1, 4, {"copy"}};
   const Filter link = through(0, 1, Resource::peer_link);
