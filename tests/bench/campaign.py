@@ -53,7 +53,9 @@ class Saboteur:
         self.faults: list[Fault] = []
 
     def plant(self, host: int, part: str, kind: str, value: float | None, label: str) -> None:
-        scenario = {"host": f"node{host}", "part": part, "fault": kind, **({} if value is None else {"value": value})}
+        scenario: dict[str, Any] = {"host": f"node{host}", "part": part, "fault": kind}
+        if value is not None:
+            scenario["value"] = value
         self.faults.append(Fault(label, f"node{host} {part}", scenario))
 
     def on_a_part(self, device: str, kind: str) -> None:
