@@ -108,6 +108,14 @@ def test_a_gpu_that_spoils_a_collective_is_named_and_the_run_goes_on_without_it(
     assert planted != "hang" or "node2 gpu1 never arrived" in run.findings("fail")[0]["message"]
 
 
+@pytest.mark.parametrize("planted", ["corrupt", "corrupts_sent_data"])
+def test_wrong_data_in_collectives_is_traced_to_its_source_by_pairs(tmp_path, planted):
+    faults = [fault("node1", "gpu1", planted, during="collectives")]
+    run = simulate(tmp_path, "--suite", "nccl", "--filter", "all_reduce", gpus=3, faults=faults)
+    assert run.failures == [("node1", "gpu1", "corrupt")]
+    assert [result["name"] for result in run.results(status="measured")] == ["all_reduce_in_host_on_gpu0_gpu2"]
+
+
 @pytest.mark.timed
 def test_a_gpu_that_hangs_inside_a_collective_is_found_by_pairs(tmp_path):
     run = simulate(

@@ -17,7 +17,6 @@ from harness import (
     write_scenario,
 )
 
-
 pytestmark = needs_simulator
 HOST_COPY = "cpu_to_gpu0_by_dma_under_numa0"
 RAIL = 46.4  # 93% of 400 Gbit/s.
