@@ -81,6 +81,14 @@ class RetestPlanner {
     }
   }
 
+  // A collective that was skipped for a suspect host can run without the GPU that turned out to be at fault.
+  void run_without_culprit(std::size_t skipped) {
+    const Task& task = run_.tasks[skipped];
+    if (task.test->elastic && run_.results[skipped].status == Status::not_run &&
+        repeated_.insert(skipped).second)
+      add({{task.test, task.hosts, skipped}});
+  }
+
   // A collective that fails in one host runs again on its GPUs in pairs.
   void bisect(std::size_t failed) {
     const Task& task = run_.tasks[failed];
@@ -228,10 +236,12 @@ std::vector<Step> plan_retests(const Run& run, const Standards& standards,
     if (cause == nullptr) planner.tell_apart(diagnosis);
   }
   std::set<std::size_t> failed;
+  std::set<std::size_t> with_a_known_culprit;
   for (const Case& found : cases) {
     const Finding& finding = found.finding;
     if (finding.severity != Severity::fail || !finding.host || finding.peer) continue;
     failed.insert(*finding.host);
+    if (!finding.part.empty() && found.explains == every_resource) with_a_known_culprit.insert(*finding.host);
     if (finding.part.empty() && !finding.results.empty() && run.results[finding.results.front()].fault)
       planner.bisect(finding.results.front());
   }
@@ -240,7 +250,10 @@ std::vector<Step> plan_retests(const Run& run, const Standards& standards,
       failed.insert(diagnosis.hosts().front());
   }
   for (const Gap& gap : gaps) {
-    if (!failed.contains(gap.host)) planner.try_new_partners(gap.host, gap.task);
+    if (failed.contains(gap.host)) continue;
+    planner.try_new_partners(gap.host, gap.task);
+    const auto has_culprit = [&](std::size_t host) { return with_a_known_culprit.contains(host); };
+    if (std::ranges::any_of(run.tasks[gap.task].hosts, has_culprit)) planner.run_without_culprit(gap.task);
   }
   return planner.finish();
 }

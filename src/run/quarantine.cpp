@@ -59,6 +59,7 @@ bool Quarantine::is_common_to_failures(const Component& suspect, const std::vect
 // Wrong data costs other tests no time, and nor does a part that fails only in collectives.
 void Quarantine::leave_out(const Component& part, Kind fault, bool only_in_collectives,
                            const std::string& reason) {
+  spoils_other_hosts_.erase(part.host);
   (fault == Kind::corrupt || only_in_collectives ? spoils_collectives_ : banned_)
       .try_emplace(suspect_of(part), reason);
 }

@@ -99,12 +99,8 @@ def test_a_gpu_that_spoils_a_collective_is_named_and_the_run_goes_on_without_it(
     )
     assert run.failures == [("node2", "gpu1", planted.replace("segfault", "crash"))]
     assert len(run.results(status="timed_out")) == (planted == "hang")
-    (everyone,) = run.results(name="alltoall_over_all_hosts")
-    if (planted, during) == ("corrupt", "collectives"):
-        # Only the retests at the end show which of the host's GPUs sent it.
-        assert "node2 is left out" in everyone["reason"]
-    else:
-        assert everyone["details"]["left_out"] == ["node2 gpu1"]
+    assert run.results(name="alltoall_over_all_hosts", status="measured")[0]["details"]["left_out"] == ["node2 gpu1"]
+    assert [host["verdict"] for host in run.report["hosts"]] == ["pass", "fail"]
     assert planted != "hang" or "node2 gpu1 never arrived" in run.findings("fail")[0]["message"]
 
 

@@ -31,7 +31,7 @@ else()
 endif()
 
 set(mutator $<$<BOOL:${SHAKEDOWN_FUZZ}>:fuzz_json_mutator>)
-shakedown_fuzzer(sizes shakedown_core)
+shakedown_fuzzer(sizes shakedown_model)
 shakedown_fuzzer(expectations shakedown_judge ${mutator})
 shakedown_fuzzer(journal shakedown_journal shakedown_judge shakedown_report ${mutator})
 shakedown_fuzzer(import shakedown_import shakedown_judge)
