@@ -98,6 +98,7 @@ struct Host {
   std::string no_gpu_reason;
   // Software and firmware that should be alike across a fleet: "kernel", "driver", "nccl".
   std::map<std::string, std::string> versions;
+  std::string slurm_node;  // Slurm's name for it, if Slurm started the job.
 
   // These return null if there is no such part.
   const Gpu* find_gpu(int index) const;

@@ -22,6 +22,8 @@ struct Options {
   bool host_only = false;
   bool telemetry = true;  // Sample the sensors during copies and GEMM.
   int ranks_per_gpu = 1;  // NCCL ranks; more than one only to test NCCL on a single GPU.
+  // Jobs may be running: GPUs in use are left alone, and a hung one is looked for first.
+  bool in_service = false;
 
   // The largest buffer that --size allows.
   std::optional<Bytes> size() const { return sizes.empty() ? std::nullopt : std::optional{sizes.back()}; }

@@ -33,7 +33,7 @@ void fields(Gpu& value, auto visit) {
 void fields(Host& value, auto visit) {
   FIELD(name), FIELD(cpu_model), FIELD(numa_nodes), FIELD(gpus), FIELD(unseen_gpus), FIELD(nics),
       FIELD(ranks);
-  FIELD(no_gpu_reason), FIELD(versions);
+  FIELD(no_gpu_reason), FIELD(versions), FIELD(slurm_node);
 }
 void fields(Rank& value, auto visit) {
   FIELD(rank), FIELD(host), FIELD(binding), FIELD(cpus), FIELD(inherited_cpus), FIELD(settings);
@@ -45,6 +45,7 @@ void fields(RankReport& value, auto visit) {
   FIELD(probe), FIELD(settings);
 }
 void fields(Options& value, auto visit) {
+  FIELD(in_service);
   FIELD(profile), FIELD(suites), FIELD(filter), FIELD(sizes), FIELD(bars), FIELD(host_only), FIELD(telemetry),
       FIELD(ranks_per_gpu);
   visit("duration_s", value.duration), visit("deadline_s", value.deadline);
