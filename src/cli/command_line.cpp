@@ -88,10 +88,15 @@ void add_run_options(CLI::App& command, Arguments& given) {
   add_path(command, "--bars", "FILE", "A price file for the indicators suite [a seeded random walk]",
            options.bars);
   add_parsed(command, "--duration", "TIME", "Length of the soak, such as 8h [10m]",
-             [&](const std::string& text) { options.duration = parse_time(text); });
+             [&](const std::string& text) {
+               options.duration = parse_time(text);
+               options.has_duration = true;
+             });
   add_parsed(command, "--deadline", "TIME", "The longest that one task may take [60s]",
              [&](const std::string& text) { options.deadline = parse_time(text); });
   add_expect(command, given);
+  command.add_flag("--partial", options.partial,
+                   "These hosts are only part of the order: its host count and names do not apply");
   command.add_flag("--host-only", options.host_only, "No GPU is expected: run the CPU and network tests");
   command.add_flag_callback(
       "--no-telemetry", [&] { options.telemetry = false; },
@@ -171,6 +176,10 @@ int dispatch(const std::string& command, Arguments& given, RunInfo info) {
     for (const Suite& suite : suites::all()) {
       if (suite.by_default) info.default_suites.emplace_back(suite.name);
     }
+    if (given.options.has_duration && std::ranges::count(given.options.suites, "soak") == 0 &&
+        run::rank_from_environment() == 0)
+      std::cerr << "shakedown: warning: --duration is only for the soak, which was not chosen. Fix: add "
+                   "--suite soak\n";
   }
   info.options = given.options;
   if (command == "run") return run_command(info, given.expect, given.out);

@@ -23,6 +23,8 @@ const char* reason_for(Gap gap) {
       return "the soak was too short";
     case Gap::not_ordered:
       return "no order states it";
+    case Gap::partial:
+      return "--partial says that these hosts are only part of the order";
     case Gap::no_peers:
       return "no order states it, and there are no peers to compare with";
     case Gap::no_gpu:

@@ -39,6 +39,7 @@ enum class Gap {
   no_soak,
   short_soak,
   not_ordered,
+  partial,
   no_peers,
   no_gpu,
   no_nvlinks,

@@ -10,10 +10,19 @@
 
 namespace shakedown::judge {
 
+// A part at both ends of one run. Counters mean nothing across runs, since a reboot may lie between.
+template <typename State>
+struct Interval {
+  State before;
+  State after;
+  std::size_t task = 0;  // The one that read `after`.
+};
+
 struct GpuEvidence {
   GpuState before;
   std::optional<GpuState> after;
   std::size_t after_task = 0;
+  std::vector<Interval<GpuState>> earlier;  // In a sign-off, from the runs before the part's last.
   std::vector<std::pair<std::size_t, Telemetry>> telemetry;  // With the task of each.
   std::vector<std::pair<std::size_t, std::vector<double>>> soak_gemm;
   PlannedReadings planned;
@@ -27,6 +36,7 @@ struct NicEvidence {
   NicState before;
   std::optional<NicState> after;
   std::size_t after_task = 0;
+  std::vector<Interval<NicState>> earlier;
   bool after_is_planned = false;
   bool serves_a_gpu = false;
   // The order's, else that of most adapters of its model that serve a GPU.
@@ -36,6 +46,9 @@ struct NicEvidence {
 // The sensors' readings from all over a run, gathered by part.
 struct Evidence {
   explicit Evidence(const Run& judged);
+
+  // How long the run that holds this task took.
+  Seconds elapsed_around(std::size_t task) const;
 
   const Run& run;
   Expectations expected;

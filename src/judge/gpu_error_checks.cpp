@@ -44,8 +44,8 @@ class ErrorCheck {
   void check_pcie() {
     const double share =
         own_.expected_link.value_or(replay_reference_link).gb_per_s() / replay_reference_link.gb_per_s();
-    hold_growth(error_rate_rule(at_.all, "PCIe replays", limits_.pcie_replays, replays_in_a_short_run,
-                                replays_per_hour * share),
+    hold_growth(error_rate_rule(at_.all.evidence.elapsed, "PCIe replays", limits_.pcie_replays,
+                                replays_in_a_short_run, replays_per_hour * share),
                 growth(GpuCounter::pcie_replays), "PCIe replays during the run");
   }
 
@@ -53,8 +53,8 @@ class ErrorCheck {
     if (own_.before.nvlinks_up == 0) return;
     std::optional<double> errors = growth(GpuCounter::nvlink_crc_errors);
     if (const auto replays = growth(GpuCounter::nvlink_replays)) errors = errors.value_or(0) + *replays;
-    hold_growth(error_rate_rule(at_.all, "NVLink errors", limits_.nvlink_errors, nvlink_errors_per_hour,
-                                nvlink_errors_per_hour),
+    hold_growth(error_rate_rule(at_.all.evidence.elapsed, "NVLink errors", limits_.nvlink_errors,
+                                nvlink_errors_per_hour, nvlink_errors_per_hour),
                 errors, "NVLink CRC errors and replays during the run");
     hold_growth(none_of("NVLink recoveries", "recoveries"), growth(GpuCounter::nvlink_recoveries),
                 "NVLink recoveries during the run");

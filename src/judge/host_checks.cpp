@@ -69,6 +69,10 @@ void check_host_count(Inspection& inspection, std::size_t named_as_missing) {
 void inspect_hosts(Inspection& inspection) {
   // A run that ended before it knew its hosts says nothing about them.
   if (inspection.hosts.empty()) return;
+  if (inspection.evidence.run.info.options.partial) {
+    inspection.log.skip({"host count and names"}, whole_run, Gap::partial);
+    return;
+  }
   check_host_count(inspection, check_host_names(inspection));
 }
 

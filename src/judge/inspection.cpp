@@ -38,9 +38,9 @@ std::string gpu_model_of(const Host& host) {
   return models.winner().value_or("");
 }
 
-Rule error_rate_rule(const Inspection& inspection, std::string name, std::optional<double> stated,
-                     double least, double per_hour) {
-  const double hours = inspection.evidence.elapsed / std::chrono::hours{1};
+Rule error_rate_rule(Seconds elapsed, std::string name, std::optional<double> stated, double least,
+                     double per_hour) {
+  const double hours = elapsed / std::chrono::hours{1};
   return {std::move(name), Bound::at_most, stated.value_or(std::max(least, std::round(per_hour * hours))),
           "errors",
           stated ? from_the_order : fmt::format("{:.0f} an hour, but at least {:.0f}", per_hour, least)};

@@ -47,9 +47,9 @@ constexpr double to_gib(Bytes size) { return static_cast<double>(size) / GiB; }
 std::string gpu_model_of(const Host& host);
 
 // The rule for errors that a healthy link makes now and then: the count that the order states, or else a rate
-// over the run, with `least` for a short run.
-Rule error_rate_rule(const Inspection& inspection, std::string name, std::optional<double> stated,
-                     double least, double per_hour);
+// over the time that the run took, with `least` for a short run.
+Rule error_rate_rule(Seconds elapsed, std::string name, std::optional<double> stated, double least,
+                     double per_hour);
 
 void inspect_gpu_links(const GpuInspection& at);
 void inspect_gpu_errors(const GpuInspection& at);

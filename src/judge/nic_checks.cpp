@@ -123,7 +123,7 @@ class NicCheck {
       std::optional<double> growth;
       Outcome outcome = Outcome::pass;
     };
-    Worst errors{error_rate_rule(all_, "RDMA port errors", all_.order.limits.port_errors,
+    Worst errors{error_rate_rule(all_.evidence.elapsed, "RDMA port errors", all_.order.limits.port_errors,
                                  port_errors_per_hour, port_errors_per_hour)};
     Worst drops{{"RDMA link drops", Bound::at_most, 0, "drops", "none is allowed"}};
     std::vector<std::string> grown;

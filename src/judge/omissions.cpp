@@ -32,6 +32,9 @@ void list_suites(const Run& run, std::vector<NotChecked>& not_checked) {
   std::set<std::string_view> planned;
   for (const Test* test : distinct_tests(run, [](std::size_t /*task*/) { return true; }))
     planned.insert(test->suite);
+  if (options.has_duration && !planned.contains("soak"))
+    not_checked.push_back({"--duration " + format_time(options.duration),
+                           "only the soak runs for that long, and this run has none"});
   std::vector<std::string> suites = run.info.default_suites;
   for (const std::string& suite : options.suites) {
     if (std::ranges::count(suites, suite) == 0) suites.push_back(suite);
@@ -189,6 +192,7 @@ std::string scope_of(const Run& run) {
         fmt::format("only the suite{} {}", options.suites.size() > 1 ? "s" : "", join(options.suites)));
   if (!options.filter.empty()) limits.emplace_back("only the tests that --filter matches");
   if (options.size()) limits.push_back(fmt::format("sizes up to {}", format_size(*options.size())));
+  if (options.partial) limits.emplace_back("only part of the order's hosts");
   if (options.host_only) limits.emplace_back("without GPUs");
   if (run.inventory.hosts.size() == 1) limits.emplace_back("one host, so not its network");
   return join(limits, "; ");

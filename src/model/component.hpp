@@ -27,5 +27,8 @@ Component component_of(const Suspect& suspect);
 std::string label_of(const Component& component);
 // "node7 gpu3", or "node7".
 std::string place_of(const Inventory& inventory, const Component& component);
+// What stays the same from run to run: a GPU's UUID, a NIC's GUID, or else its host's name. Empty if there is
+// no such part, or it has none.
+std::string identity_of(const Inventory& inventory, const Component& component);
 
 }  // namespace shakedown

@@ -19,6 +19,8 @@ struct Options {
   std::string bars;          // A path on rank 0.
   Seconds duration{600};     // Of the soak.
   Seconds deadline{60};
+  bool has_duration = false;  // --duration was given.
+  bool partial = false;       // These hosts are only part of the order.
   bool host_only = false;
   bool telemetry = true;  // Sample the sensors during copies and GEMM.
   int ranks_per_gpu = 1;  // NCCL ranks; more than one only to test NCCL on a single GPU.

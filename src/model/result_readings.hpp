@@ -16,16 +16,21 @@ struct GpuReadings {
   std::optional<GpuState> state;    // At the test's end, or at its last checkpoint.
   std::vector<double> gemm_tflops;  // Over the course of a soak.
   Seconds elapsed{0};               // How long that soak had run.
+  std::optional<GpuState> start;    // In a sign-off, from before its run, if the inventory is of a later one.
 };
 
 // All on the task's first host.
 struct ResultReadings {
   std::vector<GpuReadings> gpus;
   std::map<int, NicState> nics;
+  std::map<int, NicState> nic_starts;  // Like GpuReadings::start.
 };
 
 // Quick for the many results that hold none.
 ResultReadings readings_of(const Test& test, const Result& result);
+
+// Adds to a result's states the ones that `then` had before its run, wherever `now` holds later ones.
+void store_start_states(const Test& test, Result& result, const Host& then, const Host& now);
 
 // From before the run.
 GpuState state_of(const Gpu& gpu);

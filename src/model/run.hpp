@@ -65,6 +65,17 @@ struct Finding {
   std::vector<std::size_t> hosts;
 };
 
+// One of the runs that a sign-off joins, and the range of the joined tasks that came from it.
+struct Origin {
+  std::string name;  // Its directory.
+  std::string command;
+  std::string started;
+  std::optional<Seconds> took;
+  std::size_t hosts = 0;
+  std::size_t first_task = 0;
+  std::size_t task_count = 0;
+};
+
 struct RunInfo {
   Source source = Source::measured;
   std::string command;
@@ -73,6 +84,8 @@ struct RunInfo {
   Options options;
   JsonText expectations;  // As resolved when the run began, so that it can be judged again without the file.
   std::vector<std::string> default_suites;  // What a whole run consists of. Empty in older journals.
+  std::vector<Origin> joined;               // Oldest first. Empty unless this is a sign-off.
+  std::string judged_again_by;              // What `report --expect` named. No journal stores it.
 };
 
 // Everything that a journal holds.

@@ -48,6 +48,7 @@ void fields(Options& value, auto visit) {
   FIELD(in_service);
   FIELD(profile), FIELD(suites), FIELD(filter), FIELD(sizes), FIELD(bars), FIELD(host_only), FIELD(telemetry),
       FIELD(ranks_per_gpu);
+  FIELD(has_duration), FIELD(partial);
   visit("duration_s", value.duration), visit("deadline_s", value.deadline);
 }
 void fields(Cell& value, auto visit) { FIELD(table), FIELD(row), FIELD(column); }
@@ -69,9 +70,13 @@ void fields(Finding& value, auto visit) {
       FIELD(results);
   FIELD(measured), FIELD(expected);
 }
+void fields(Origin& value, auto visit) {
+  FIELD(name), FIELD(command), FIELD(started), visit("took_s", value.took), FIELD(hosts), FIELD(first_task);
+  FIELD(task_count);
+}
 void fields(RunInfo& value, auto visit) {
   FIELD(source), FIELD(command), FIELD(started), FIELD(versions), FIELD(options), FIELD(expectations);
-  FIELD(default_suites);
+  FIELD(default_suites), FIELD(joined);
 }
 void fields(PcieLink& value, auto visit) { FIELD(generation), FIELD(width); }
 void fields(PcieHop& value, auto visit) { FIELD(pci), FIELD(now), FIELD(capable); }
@@ -194,6 +199,7 @@ SERIALIZE(GpuState);
 SERIALIZE(Host);
 SERIALIZE(NicState);
 SERIALIZE(Options);
+SERIALIZE(Origin);
 SERIALIZE(Probe);
 SERIALIZE(Rank);
 SERIALIZE(RankReport);
