@@ -53,7 +53,9 @@ report::Plan find_hosts(const Options& options, const judge::Expectations& order
   Host machine = is_live ? topology::discover_this_host() : topology::read_topology_file(request.topology);
   if (options.host_only) machine.unseen_gpus.clear();
   const bool wants_own_gpus = is_live && !options.host_only;
-  Probe probe = wants_own_gpus ? run::probe_gpus(run::Limits{options.deadline}.start_up()) : Probe{};
+  Probe probe = wants_own_gpus
+                    ? run::probe_gpus(run::Limits{options.deadline}.start_up(), machine.unseen_gpus)
+                    : Probe{};
   int hosts = request.hosts.value_or(1);
   const bool follows_order = wants_own_gpus && probe.gpus.empty() && machine.unseen_gpus.empty();
   if (follows_order) {

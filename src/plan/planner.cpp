@@ -68,9 +68,9 @@ class Planner {
     }
   }
 
-  void add_fleet_tests(const Suite& suite) {
+  void add_fleet_tests(const Suite& suite, std::vector<Step> planned) {
     std::map<SharedTest, SharedTest> completed;
-    for (Step& step : suite.plan_fleet(inventory_, options_)) {
+    for (Step& step : planned) {
       for (Task& task : step) {
         const auto [found, is_new] = completed.try_emplace(task.test);
         if (is_new && filter_.matches(task.test->name)) found->second = complete(*task.test, suite);
@@ -118,6 +118,16 @@ class Planner {
   std::vector<std::size_t> like_host_;
 };
 
+// Most steps take the GPUs in turn, and would reach a hung one late. Health must stay behind the loads whose
+// errors it counts.
+void start_with_every_gpu(std::vector<Step>& steps) {
+  const auto widest = std::ranges::max_element(steps, {}, [](const Step& step) {
+    return std::ranges::count_if(
+        step, [](const Task& task) { return task.test->gpus.size() == 1 && task.test->suite != "health"; });
+  });
+  if (widest != steps.end()) std::rotate(steps.begin(), widest, std::next(widest));
+}
+
 }  // namespace
 
 std::vector<Suite> select_suites(std::span<const Suite> all, const Options& options) {
@@ -140,10 +150,16 @@ std::vector<Suite> select_suites(std::span<const Suite> all, const Options& opti
 std::vector<Step> plan_steps(std::span<const Suite> suites, const Inventory& inventory,
                              const Options& options) {
   Planner planner{inventory, options};
+  // These come first, so that a fleet that is too large for a suite is refused at once.
+  std::map<std::string_view, std::vector<Step>> between_hosts;
+  for (const Suite& suite : suites) {
+    if (suite.plan_fleet != nullptr) between_hosts[suite.name] = suite.plan_fleet(inventory, options);
+  }
   for (const Suite& suite : suites) {
     if (suite.plan_host != nullptr) planner.add_host_tests(suite);
-    if (suite.plan_fleet != nullptr) planner.add_fleet_tests(suite);
+    planner.add_fleet_tests(suite, std::move(between_hosts[suite.name]));
   }
+  if (options.in_service) start_with_every_gpu(planner.steps);
   const bool wants_gpus =
       std::any_of(suites.begin(), suites.end(), [](const Suite& suite) { return suite.uses_gpus; });
   const bool has_gpus = std::any_of(inventory.hosts.begin(), inventory.hosts.end(),

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/files.hpp"
+#include "core/memory_limit.hpp"
 #include "core/text.hpp"
 #include "suites/indicators/prices/timeline.hpp"
 
@@ -151,8 +152,6 @@ class BarReader {
     }
     if (*close > *high || *close < *low) stray_closes.add(row.line);
     if (layout_.date || layout_.clock) timeline_.add(row);
-    if (bars.size() == most_bars)
-      throw error_at(row.line, fmt::format("there are over {} bars", most_bars), "use a shorter period");
     if (bars.empty()) first_line = row.line;
     bars.push_back({*high, *low, *close});
   }
@@ -218,6 +217,10 @@ std::vector<std::string> warnings_of(const Layout& layout, const BarReader& read
 PriceFile parse_price_file(std::string bytes) {
   const std::string text = to_utf8(std::move(bytes));
   Layout layout = find_layout(text);
+  if (const std::size_t rows = layout.rows.count_lines_with_digits(); rows > most_bars) {
+    throw UsageError{fmt::format("its {} rows are over the limit of {} bars", rows, most_bars),
+                     "use a shorter period"};
+  }
   std::optional<BarReader> reader{layout};
   // Only now is it known which way time runs, and so which of two unnamed columns opens a bar.
   const Continuity contrary = reader->order.newest_first ? Continuity::as_assumed : Continuity::swapped;
@@ -242,6 +245,8 @@ PriceFile read_price_file(const std::string& path) {
     PriceFile file = parse_price_file(std::move(bytes));
     for (std::string& warning : file.warnings) warning.insert(0, name);
     return file;
+  } catch (const std::bad_alloc&) {
+    throw out_of_memory(name + "it", "use a shorter period");
   } catch (const UsageError& error) {
     const std::string_view message = error.what();
     constexpr std::string_view joint = ". Fix: ";

@@ -175,6 +175,20 @@ void RowReader::take_plain_cell(Row& row) {
   rest_.remove_prefix(end);
 }
 
+std::size_t RowReader::count_lines_with_digits() const {
+  std::size_t count = 0;
+  bool counted = false;
+  for (const char letter : rest_) {
+    if (letter == '\n' || letter == '\r') {
+      counted = false;
+    } else if (!counted && letter >= '0' && letter <= '9') {
+      counted = true;
+      ++count;
+    }
+  }
+  return count;
+}
+
 bool RowReader::next(Row& row) {
   // Files that were joined have a mark in the middle too.
   while (rest_.starts_with(utf8_mark)) rest_.remove_prefix(utf8_mark.size());

@@ -39,6 +39,8 @@ class RowReader {
 
   // False at the end of the text.
   bool next(Row& row);
+  // The lines still to come that hold a digit. It is far quicker than reading them.
+  std::size_t count_lines_with_digits() const;
   char delimiter() const { return delimiter_; }
 
  private:
