@@ -43,22 +43,6 @@ void add_devices_of_wide_domains(Host& host) {
   }
 }
 
-// The driver has the GPU, but a container or a device cgroup keeps this job from its device file.
-bool is_withheld(const std::string& pci) {
-  const auto event = platform::read_system_file(pci_folder(pci) / "uevent");
-  if (event && event->find("DRIVER=vfio") != std::string::npos) return true;
-  const auto information =
-      platform::read_system_file(fs::path{"/proc/driver/nvidia/gpus"} / pci / "information");
-  // NVIDIA's container runtime lists only the container's own GPUs in that folder.
-  if (!information) return event && event->find("DRIVER=nvidia") != std::string::npos;
-  constexpr std::string_view label = "Device Minor:";
-  const auto at = information->find(label);
-  if (at == std::string::npos) return false;
-  const long minor = std::strtol(information->c_str() + at + label.size(), nullptr, 10);
-  // access() applies the cgroup's rules without opening the GPU, which could hang.
-  return access(fmt::format("/dev/nvidia{}", minor).c_str(), R_OK | W_OK) != 0;
-}
-
 // Slurm sets the variable even for a whole node. A GPU that it lists and CUDA lacks is broken, not hidden.
 bool mask_leaves_some_out(std::size_t gpus_on_bus) {
   const char* mask = std::getenv("CUDA_VISIBLE_DEVICES");
@@ -83,12 +67,27 @@ Host discover_this_host() {
     nic.facts = encode(state);
   }
   const bool masked = mask_leaves_some_out(host.unseen_gpus.size());
-  for (UnseenGpu& gpu : host.unseen_gpus) gpu.withheld = masked || is_withheld(gpu.pci);
+  for (UnseenGpu& gpu : host.unseen_gpus) gpu.withheld = masked;
   if (const auto kernel = platform::read_system_file("/proc/sys/kernel/osrelease"))
     host.versions["kernel"] = *kernel;
   if (const auto bios = platform::read_system_file("/sys/class/dmi/id/bios_version"))
     host.versions["bios"] = *bios;
   return host;
+}
+
+bool is_withheld(const std::string& pci) {
+  const auto event = platform::read_system_file(pci_folder(pci) / "uevent");
+  if (event && event->find("DRIVER=vfio") != std::string::npos) return true;
+  const auto information =
+      platform::read_system_file(fs::path{"/proc/driver/nvidia/gpus"} / pci / "information");
+  // NVIDIA's container runtime lists only the container's own GPUs in that folder.
+  if (!information) return event && event->find("DRIVER=nvidia") != std::string::npos;
+  constexpr std::string_view label = "Device Minor:";
+  const auto at = information->find(label);
+  if (at == std::string::npos) return false;
+  const long minor = std::strtol(information->c_str() + at + label.size(), nullptr, 10);
+  // access() applies the cgroup's rules without opening the GPU, which could hang.
+  return access(fmt::format("/dev/nvidia{}", minor).c_str(), R_OK | W_OK) != 0;
 }
 
 }  // namespace shakedown::topology

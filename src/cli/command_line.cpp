@@ -9,6 +9,7 @@
 #include "cli/commands.hpp"
 #include "cli/evidence_commands.hpp"
 #include "cli/version.hpp"
+#include "core/memory_limit.hpp"
 #include "core/platform.hpp"
 #include "model/names.hpp"
 #include "run/launcher.hpp"
@@ -101,6 +102,8 @@ void add_run_options(CLI::App& command, Arguments& given) {
   command.add_flag_callback(
       "--no-telemetry", [&] { options.telemetry = false; },
       "Do not sample the sensors during copies and GEMM");
+  command.add_flag("--in-service", options.in_service,
+                   "Jobs may be running: leave busy GPUs alone, and look for a hung one first");
   add_parsed(command, "--test-ranks-per-gpu", "N",
              "To try NCCL on one GPU: N ranks share it over loopback [1]",
              [&](const std::string& text) { options.ranks_per_gpu = parse_count(text, 8); });
@@ -232,6 +235,11 @@ int execute(const std::vector<std::string>& arguments) {
     const std::string message = printable(error.what());
     return refuse(message.find("Fix: ") != std::string::npos ? message : message + ". Fix: see --help",
                   arguments, exit_usage);
+  } catch (const std::bad_alloc&) {
+    // A run may have measured something by then.
+    return refuse(
+        out_of_memory("the work", "take fewer hosts or smaller files").what(), arguments,
+        arguments.size() > 1 && arguments[1] == "run" ? exit_code(Verdict::incomplete) : exit_usage);
   } catch (const UsageError& error) {
     return refuse(error.what(), arguments, exit_usage);
   } catch (const std::exception& error) {

@@ -102,6 +102,15 @@ void note_launch_oddities(const Host& host, std::size_t index, const std::vector
   }
 }
 
+// A launcher that copies its environment to every host gives them all the name of the first.
+void forget_shared_slurm_names(std::vector<Host>& hosts) {
+  std::map<std::string, int> uses;
+  for (const Host& host : hosts) ++uses[host.slurm_node];
+  for (Host& host : hosts) {
+    if (uses[host.slurm_node] > 1) host.slurm_node.clear();
+  }
+}
+
 }  // namespace
 
 Inventory place(const std::vector<RankReport>& reports, const Options& options, std::vector<Finding>& notes) {
@@ -123,6 +132,7 @@ Inventory place(const std::vector<RankReport>& reports, const Options& options, 
     note_launch_oddities(host, index, own_reports, notes);
     inventory.hosts.push_back(std::move(host));
   }
+  forget_shared_slurm_names(inventory.hosts);
   std::sort(inventory.ranks.begin(), inventory.ranks.end(),
             [](const Rank& left, const Rank& right) { return left.rank < right.rank; });
   return inventory;

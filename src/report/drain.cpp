@@ -23,10 +23,16 @@ bool is_one_node_name(const std::string& name) {
   return !name.empty() && lower_case(name) != "all" && std::all_of(name.begin(), name.end(), is_plain);
 }
 
-// Slurm knows nodes by their short names.
+// Slurm mostly knows nodes by their short names.
 std::string short_name(const std::string& name) {
   const bool is_address = name.find_first_not_of("0123456789.") == std::string::npos;
   return is_address ? name : name.substr(0, name.find('.'));
+}
+
+// Empty if Slurm would misread it.
+std::string node_name(const Host& host) {
+  if (!host.slurm_node.empty()) return is_one_node_name(host.slurm_node) ? host.slurm_node : "";
+  return is_one_node_name(host.name) && is_one_node_name(short_name(host.name)) ? short_name(host.name) : "";
 }
 
 std::string shorten(std::string text) {
@@ -51,8 +57,8 @@ void write_drain(std::ostream& out, const Run& run, const Judgement& judgement) 
     if (finding.severity != Severity::fail) continue;
     const bool is_a_hosts = finding.host && !finding.peer;
     if (is_a_hosts && drained[*finding.host]) continue;
-    const std::string name = is_a_hosts ? run.inventory.hosts[*finding.host].name : "";
-    if (!is_one_node_name(name) || !is_one_node_name(short_name(name))) {
+    const std::string name = is_a_hosts ? node_name(run.inventory.hosts[*finding.host]) : "";
+    if (name.empty()) {
       out << fmt::format(
           "# {} {}, {}\n",
           is_a_hosts ? "Drain by hand, since Slurm would misread the name:" : "No host to drain:",
@@ -62,7 +68,7 @@ void write_drain(std::ostream& out, const Run& run, const Judgement& judgement) 
     }
     drained[*finding.host] = true;
     out << fmt::format(
-        "scontrol update NodeName={} State=DRAIN Reason={}\n", short_name(name),
+        "scontrol update NodeName={} State=DRAIN Reason={}\n", name,
         shell_word(fmt::format("shakedown{}: {}", simulated ? " (simulated)" : "", summary_of(finding))));
   }
   for (std::size_t host = 0; host < judgement.hosts.size(); ++host) {

@@ -35,8 +35,11 @@ void Agent::introduce(const std::string& version, bool look_for_gpus) {
   if (world_.rank() == world_.first_on_host()) {
     report.machine = topology::discover_this_host();
     report.machine->name = world_.host_name();
+    report.machine->slurm_node = slurm_node_name();
   }
-  if (look_for_gpus) report.probe = probe_gpus(limits_.start_up());
+  if (look_for_gpus)
+    report.probe =
+        probe_gpus(limits_.start_up(), report.machine ? report.machine->unseen_gpus : std::span<UnseenGpu>{});
   tell_rank_0({{"type", "hello"}, {"report", encode(report)}});
 }
 
@@ -52,14 +55,16 @@ void Agent::relay(const std::string& name, Json message) {
 }
 
 // MPI has no descriptor to wait on, and spinning in it disturbs the timings. So the naps grow while nothing
-// happens.
+// happens, unless the pair test is waiting for its turn.
 void Agent::sleep() {
   std::vector<pollfd> sockets;
   for (auto& [name, worker] : workers_) {
     const Channel& channel = worker.process.channel();
     if (!channel.ended()) sockets.push_back({.fd = channel.socket(), .events = POLLIN});
   }
-  const Seconds nap = std::clamp((clock_.now() - last_activity_) / 4, Seconds{200e-6}, Seconds{4e-3});
+  const Seconds nap = pair_test_
+                          ? Seconds{100e-6}
+                          : std::clamp((clock_.now() - last_activity_) / 4, Seconds{200e-6}, Seconds{4e-3});
   const timespec timeout{.tv_sec = 0, .tv_nsec = static_cast<long>(nap.count() * 1e9)};
   ppoll(sockets.data(), sockets.size(), &timeout, nullptr);
 }
@@ -69,7 +74,7 @@ std::vector<Message> Agent::pump() {
   for (auto worker = workers_.begin(); worker != workers_.end();) {
     worker = tend(worker->first, worker->second) ? workers_.erase(worker) : std::next(worker);
   }
-  if (const auto done = pair_test_ ? pair_test_->done() : std::nullopt) {
+  if (const auto done = pair_test_ ? pair_test_->advance() : std::nullopt) {
     pair_test_.reset();
     relay(rank_itself, Json::parse(*done));
   }

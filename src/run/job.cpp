@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "model/serialize.hpp"
 #include "run/launcher.hpp"
+#include "run/mpi_setup.hpp"
 #include "run/schedule.hpp"
 #include "run/signals.hpp"
 
@@ -172,6 +173,7 @@ class Leader {
 
 int run_job(const RunInfo& info, const std::filesystem::path& directory, Director& director) {
   if (!can_join_a_job()) require_all_tasks_joined(1, info.command);
+  raise_soft_limits();
   catch_stop_signals();
   const Limits limits{info.options.deadline};
   std::optional<Leader> leader;
@@ -183,6 +185,8 @@ int run_job(const RunInfo& info, const std::filesystem::path& directory, Directo
   if (leader) {
     code = leader->lead(world, agent, limits);
   } else {
+    // Under another MPI's launcher this rank is alone, and would wait for a rank 0 that it cannot hear.
+    require_all_tasks_joined(world.size(), info.command);
     agent.introduce(version_of(info), !info.options.host_only);
     agent.serve();
     agent.retire_workers();

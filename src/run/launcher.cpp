@@ -11,6 +11,7 @@
 #include "core/error.hpp"
 #include "core/platform.hpp"
 #include "core/text.hpp"
+#include "run/mpi_setup.hpp"
 
 namespace shakedown::run {
 namespace {
@@ -64,7 +65,10 @@ int rank_from_environment() {
   return 0;
 }
 
-bool can_join_a_job() { return number_in("OMPI_COMM_WORLD_RANK") || number_in("PMIX_RANK"); }
+bool can_join_a_job() {
+  if (number_in("OMPI_COMM_WORLD_RANK") || number_in("PMIX_RANK")) return true;
+  return number_in("PMI_RANK") && number_in("PMI_SIZE") > 1 && mpi_speaks_pmi();
+}
 
 void require_all_tasks_joined(int joined, const std::string& command) {
   const std::optional<int> by_srun = srun_task_count();
@@ -75,12 +79,17 @@ void require_all_tasks_joined(int joined, const std::string& command) {
       fmt::format(
           "the launcher started {} tasks that MPI cannot connect, so each would think that it is alone",
           started),
-      by_srun ? "srun -K --mpi=pmix --cpu-bind=none --gpu-bind=none " + command
-              : "use the mpirun of the Open MPI that this was built with: mpirun --bind-to none " + command};
+      by_srun ? fmt::format("srun -K --mpi={} --cpu-bind=none --gpu-bind=none {}", srun_mpi_type(), command)
+              : "use the mpirun of the MPI that this was built with: mpirun --bind-to none " + command};
 }
 
 std::size_t allocated_host_count() {
   return static_cast<std::size_t>(std::max(number_in("SLURM_JOB_NUM_NODES").value_or(0), 0));
+}
+
+std::string slurm_node_name() {
+  const char* name = std::getenv("SLURMD_NODENAME");
+  return name != nullptr ? name : "";
 }
 
 Cpus granted_cpus(const Cpus& inherited) {

@@ -5,18 +5,20 @@
 
 #include "model/inventory.hpp"
 
-// What can be learnt about the launch from the environment and the parent processes, without MPI.
+// What can be learnt about the launch from the environment and the parent processes, before MPI starts.
 namespace shakedown::run {
 
 // This process's rank by the launcher's word; 0 without a launcher.
 int rank_from_environment();
-// Whether Open MPI or PMIx has set this process up to join others.
+// Whether a launcher has set this process up to join others, in a way that our MPI knows.
 bool can_join_a_job();
 // Throws UsageError, with the right way to launch `command`, if the launcher started more tasks than the
 // `joined` that MPI connects. Each would then think that it is alone, and one host would pass for all.
 void require_all_tasks_joined(int joined, const std::string& command);
 // How many hosts the Slurm job has; 0 outside one.
 std::size_t allocated_host_count();
+// Slurm's name for this host, which need not be its host name; empty outside a job.
+std::string slurm_node_name();
 
 // The CPUs that the job may use: the inherited ones, unless the launcher narrowed those from a wider set
 // that is ours. Empty for all that the cgroup allows.

@@ -7,6 +7,7 @@
 
 #include "model/run.hpp"
 #include "run/launcher.hpp"
+#include "run/mpi_setup.hpp"
 #include "run/signals.hpp"
 
 namespace shakedown::run {
@@ -18,19 +19,11 @@ bool is_complete(MPI_Request& request) {
   return complete != 0;
 }
 
-// A process alone needs no daemon, ssh or network, and must not take a Slurm allocation for its launcher.
-void prepare_to_run_alone() {
-  setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
-  setenv("OMPI_MCA_pml", "ob1", 0);
-  setenv("OMPI_MCA_btl", "self", 0);
-  for (const char* variable : {"SLURM_STEP_ID", "SLURM_STEPID", "SLURM_NODELIST", "SLURM_JOBID"})
-    unsetenv(variable);
-}
-
 }  // namespace
 
 MpiWorld::MpiWorld(const Limits& limits) {
   if (!can_join_a_job()) prepare_to_run_alone();
+  const UcxWithoutCuda while_mpi_starts;
   const Seconds limit = 3 * limits.start_up();
   arm_watchdog(
       limit,
@@ -39,7 +32,7 @@ MpiWorld::MpiWorld(const Limits& limits) {
                   rank_from_environment(), format_time(limit)),
       exit_code(Verdict::incomplete));
   int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
   MPI_Comm_dup(MPI_COMM_WORLD, &data_);
@@ -68,14 +61,12 @@ void MpiWorld::send_to_every_agent(const Json& message) {
 }
 
 void MpiWorld::post(int to, Addressee addressee, std::shared_ptr<const std::string> text) {
-  const std::lock_guard guard{lock_};
   Outgoing& message = outgoing_.emplace_back(Outgoing{std::move(text)});
   MPI_Isend(message.text->data(), static_cast<int>(message.text->size()), MPI_CHAR, to,
             static_cast<int>(addressee), MPI_COMM_WORLD, &message.request);
 }
 
 void MpiWorld::progress() {
-  const std::lock_guard guard{lock_};
   outgoing_.remove_if([](Outgoing& message) { return is_complete(message.request); });
   // A probe that finds nothing makes MPI read the network, so only a second miss means that nothing is there.
   for (int misses = 0; misses < 2;) {
@@ -95,7 +86,6 @@ void MpiWorld::progress() {
 
 std::vector<Message> MpiWorld::receive() {
   progress();
-  const std::lock_guard guard{lock_};
   std::vector<Message> messages;
   for (auto& [from, queue] : incoming_) {
     for (; !queue.empty() && is_complete(queue.front().request); queue.pop_front()) {
@@ -124,7 +114,6 @@ void MpiWorld::finalize(Seconds limit, int code) {
 
 void MpiWorld::abort(int code) {
   arm_watchdog(Seconds{3}, "", code);
-  lock_.lock();
   MPI_Abort(MPI_COMM_WORLD, code);
   _exit(code);
 }

@@ -6,7 +6,6 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
@@ -25,7 +24,7 @@ struct Message {
 };
 
 // MPI for the ranks: who is where, and messages that never block. Every call that can block is under the
-// watchdog.
+// watchdog. Only the thread that made it may call MPI.
 class MpiWorld {
  public:
   explicit MpiWorld(const Limits& limits);
@@ -42,9 +41,8 @@ class MpiWorld {
   // What has arrived whole, in each sender's order.
   std::vector<Message> receive();
 
-  // The pair test runs on its own thread and communicator. Hold the lock around each of its MPI calls.
+  // The pair test has a communicator of its own.
   MPI_Comm data_communicator() const { return data_; }
-  std::mutex& lock() { return lock_; }
 
   // Gives what was sent a moment to leave.
   void flush();
@@ -72,7 +70,6 @@ class MpiWorld {
   int first_on_host_ = 0;
   std::string host_name_;
   MPI_Comm data_ = MPI_COMM_NULL;
-  std::mutex lock_;
   std::list<Outgoing> outgoing_;
   std::map<int, std::deque<Incoming>> incoming_;
 };

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
+#include <thread>
 
 #include "core/error.hpp"
 #include "core/pattern.hpp"
@@ -20,6 +22,10 @@ constexpr Seconds window_time{0.02};
 constexpr std::uint64_t round_trips = 20;
 // Slower messages than this leave the core idle, and spinning would starve the network stack of it.
 constexpr Seconds slow_message{0.005};
+// After this long the rank's loop gets its turn, between two samples.
+constexpr Seconds turn{0.02};
+
+using Clock = std::chrono::steady_clock;
 
 // MPI may still use these after a cancelled test, so a test that fails leaks them.
 struct Buffers {
@@ -30,8 +36,15 @@ struct Buffers {
 // Each side in turn sends timed windows of messages, while the other receives and checks them.
 class Pair {
  public:
-  Pair(MpiWorld& world, const std::atomic<bool>& cancelled, int peer, int tag, Bytes size, Buffers& buffers)
-      : world_{world}, cancelled_{cancelled}, peer_{peer}, tag_{tag}, size_{size}, buffers_{buffers} {}
+  Pair(MPI_Comm communicator, Fiber& fiber, const bool& cancelled, int peer, int tag, Bytes size,
+       Buffers& buffers)
+      : communicator_{communicator},
+        fiber_{fiber},
+        cancelled_{cancelled},
+        peer_{peer},
+        tag_{tag},
+        size_{size},
+        buffers_{buffers} {}
 
   Samples lead_windows() {
     const Seconds first = send_window(1);
@@ -114,43 +127,50 @@ class Pair {
 
   // A count of messages, or 0 for the end; and the pattern's seed.
   void send_control(std::uint64_t count) {
+    pause_if_due();
     buffers_.control[0] = count;
     post(true, buffers_.control.data(), sizeof buffers_.control, MPI_CHAR);
     wait();
   }
 
   std::uint64_t receive_control() {
+    pause_if_due();
     post(false, buffers_.control.data(), sizeof buffers_.control, MPI_CHAR);
     wait();
     return std::min<std::uint64_t>(buffers_.control[0], std::max(round_trips, most_in_window));
   }
 
   void post(bool sending, void* data, Bytes size, MPI_Datatype type) {
-    const std::lock_guard guard{world_.lock()};
     MPI_Request& request = requests_.emplace_back(MPI_REQUEST_NULL);
     const int count = static_cast<int>(size);
-    require(sending ? MPI_Isend(data, count, type, peer_, tag_, world_.data_communicator(), &request)
-                    : MPI_Irecv(data, count, type, peer_, tag_, world_.data_communicator(), &request));
+    require(sending ? MPI_Isend(data, count, type, peer_, tag_, communicator_, &request)
+                    : MPI_Irecv(data, count, type, peer_, tag_, communicator_, &request));
   }
 
   void wait() {
-    const auto start = std::chrono::steady_clock::now();
+    const auto start = Clock::now();
     const Seconds patience = slow_message * static_cast<double>(requests_.size());
     for (int complete = 0;;) {
-      {
-        const std::lock_guard guard{world_.lock()};
-        require(MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &complete,
-                            MPI_STATUSES_IGNORE));
-      }
+      require(
+          MPI_Testall(static_cast<int>(requests_.size()), requests_.data(), &complete, MPI_STATUSES_IGNORE));
       if (complete != 0) break;
-      if (cancelled_) throw RemoteError{"the test was cancelled", "see the other host"};
-      if (std::chrono::steady_clock::now() - start > patience) {
-        std::this_thread::sleep_for(std::chrono::microseconds{100});
+      if (Clock::now() - start > patience) {
+        pause();
       } else {
         std::this_thread::yield();
       }
     }
     requests_.clear();
+  }
+
+  void pause_if_due() {
+    if (Clock::now() - resumed_ > turn) pause();
+  }
+
+  void pause() {
+    fiber_.pause();
+    if (cancelled_) throw RemoteError{"the test was cancelled", "see the other host"};
+    resumed_ = Clock::now();
   }
 
   static void require(int status) {
@@ -161,8 +181,10 @@ class Pair {
     throw RemoteError{text.data(), "check the network between these hosts"};
   }
 
-  MpiWorld& world_;
-  const std::atomic<bool>& cancelled_;
+  MPI_Comm communicator_;
+  Fiber& fiber_;
+  const bool& cancelled_;
+  Clock::time_point resumed_ = Clock::now();
   int peer_;
   int tag_;
   Bytes size_;
@@ -170,45 +192,61 @@ class Pair {
   std::vector<MPI_Request> requests_;
 };
 
+struct Side {
+  MPI_Comm communicator;
+  int peer_rank;
+  int tag;
+  bool goes_first;
+  int memory_numa;
+  Bytes planned;
+  bool latency;
+};
+
+Measurement measure(const Side& side, Fiber& fiber, const bool& cancelled) {
+  const Bytes size = platform::bytes_to_move(side.planned);
+  const Bytes room =
+      side.latency ? 2 * size : size * std::clamp<Bytes>(largest_window / size, 1, most_in_window);
+  auto buffers = std::make_unique<Buffers>(Buffers{{room, side.memory_numa}});
+  platform::stand_in(buffers->data.data(), room,
+                     static_cast<double>(side.planned) / static_cast<double>(size));
+  Pair pair{side.communicator, fiber, cancelled, side.peer_rank, side.tag, size, *buffers};
+  Samples samples;
+  try {
+    for (const bool leading : {side.goes_first, !side.goes_first}) {
+      if (leading)
+        samples = side.latency ? pair.lead_round_trips() : pair.lead_windows();
+      else
+        side.latency ? pair.follow_round_trips() : pair.follow_windows();
+    }
+  } catch (...) {
+    [[maybe_unused]] const Buffers* leaked = buffers.release();
+    throw;
+  }
+  if (!pair.wrong_data.empty()) throw WrongData{pair.wrong_data};
+  return {.value = side.latency ? median(samples).count() * 1e6 : gb_per_s(side.planned, median(samples)),
+          .samples = samples};
+}
+
+// A tag for each task keeps a cancelled one's messages away from the next. MPI promises tags up to 32767.
+int tag_of(std::size_t task) { return static_cast<int>(task % 32767); }
+
 }  // namespace
 
 PairTest::PairTest(MpiWorld& world, const Test& test, std::size_t task, int peer_rank, bool goes_first,
-                   int memory_numa) {
-  // A tag for each task keeps a cancelled one's messages away from the next. MPI promises tags up to 32767.
-  const int tag = static_cast<int>(task % 32767);
-  const auto measure = [=, this, &world, planned = test.bytes,
-                        latency = test.lower_is_better]() -> Measurement {
-    const Bytes size = platform::bytes_to_move(planned);
-    const Bytes room =
-        latency ? 2 * size : size * std::clamp<Bytes>(largest_window / size, 1, most_in_window);
-    auto buffers = std::make_unique<Buffers>(Buffers{{room, memory_numa}});
-    platform::stand_in(buffers->data.data(), room, static_cast<double>(planned) / static_cast<double>(size));
-    Pair pair{world, cancelled_, peer_rank, tag, size, *buffers};
-    Samples samples;
-    try {
-      for (const bool leading : {goes_first, !goes_first}) {
-        if (leading)
-          samples = latency ? pair.lead_round_trips() : pair.lead_windows();
-        else
-          latency ? pair.follow_round_trips() : pair.follow_windows();
-      }
-    } catch (...) {
-      [[maybe_unused]] const Buffers* leaked = buffers.release();
-      throw;
-    }
-    if (!pair.wrong_data.empty()) throw WrongData{pair.wrong_data};
-    return {.value = latency ? median(samples).count() * 1e6 : gb_per_s(planned, median(samples)),
-            .samples = samples};
-  };
-  thread_ = std::thread{[this, measure] {
-    message_ = dump(attempt(measure));
-    finished_ = true;
-  }};
-}
+                   int memory_numa)
+    : fiber_{[this, side = Side{world.data_communicator(), peer_rank, tag_of(task), goes_first, memory_numa,
+                                test.bytes, test.lower_is_better}] {
+        if (!cancelled_) message_ = dump(attempt([&] { return measure(side, fiber_, cancelled_); }));
+      }} {}
 
 PairTest::~PairTest() {
   cancelled_ = true;
-  thread_.join();
+  fiber_.resume();
+}
+
+std::optional<std::string> PairTest::advance() {
+  fiber_.resume();
+  return message_;
 }
 
 }  // namespace shakedown::run

@@ -1,18 +1,17 @@
 #pragma once
 
-#include <atomic>
-#include <memory>
 #include <optional>
 #include <string>
-#include <thread>
 
 #include "model/task.hpp"
+#include "run/fiber.hpp"
 #include "run/mpi_world.hpp"
 
 namespace shakedown::run {
 
-// One rank's side of an MPI test between two hosts. It runs on a thread of its own, so that the rank keeps
-// answering, and every wait in it can be cancelled.
+// One rank's side of an MPI test between two hosts. It takes turns with the rank's loop on one thread, since
+// Open MPI over UCX has corrupted data and hung when two threads called it, even one at a time. Every wait
+// in it can be cancelled.
 class PairTest {
  public:
   PairTest(MpiWorld& world, const Test& test, std::size_t task, int peer_rank, bool goes_first,
@@ -21,14 +20,13 @@ class PairTest {
   PairTest& operator=(const PairTest&) = delete;
   ~PairTest();
 
-  // The "done" message, once there is one.
-  std::optional<std::string> done() const { return finished_ ? std::optional{message_} : std::nullopt; }
+  // Runs the test for some milliseconds. Returns the "done" message, once there is one.
+  std::optional<std::string> advance();
 
  private:
-  std::atomic<bool> cancelled_{false};
-  std::atomic<bool> finished_{false};
-  std::string message_;
-  std::thread thread_;
+  bool cancelled_ = false;
+  std::optional<std::string> message_;
+  Fiber fiber_;
 };
 
 }  // namespace shakedown::run

@@ -7,6 +7,7 @@
 
 #include "core/text.hpp"
 #include "model/serialize.hpp"
+#include "run/busy_gpus.hpp"
 #include "run/task_result.hpp"
 
 namespace shakedown::run {
@@ -17,7 +18,9 @@ using Stage = ActiveTask::Stage;
 }  // namespace
 
 StepRunner::StepRunner(CoordinatorLink& link, journal::Journal& journal, std::function<void()> on_tick)
-    : link_{link}, journal_{journal}, on_tick_{std::move(on_tick)} {}
+    : link_{link}, journal_{journal}, on_tick_{std::move(on_tick)} {
+  if (journal.run().info.options.in_service) leave_busy_gpus_alone(inventory(), quarantine_);
+}
 
 Assignment StepRunner::assign_task(const Task& task) const {
   return assign(task, inventory(), journal_.run().info.options, quarantine_);

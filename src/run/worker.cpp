@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -16,9 +17,20 @@
 #include "run/attempt.hpp"
 #include "run/channel.hpp"
 #include "topology/binding.hpp"
+#include "topology/discover.hpp"
 
 namespace shakedown::run {
 namespace {
+
+Json answer_probe(const Json& order, const Probe& found) {
+  Json answer = encode(found);
+  Json& withheld = answer["withheld"] = Json::array();
+  for (const std::string& pci : order["on_bus"].get<std::vector<std::string>>()) {
+    if (std::ranges::count(found.gpus, pci, &Gpu::pci) == 0 && topology::is_withheld(pci))
+      withheld.push_back(pci);
+  }
+  return answer;
+}
 
 class Worker {
  public:
@@ -28,7 +40,7 @@ class Worker {
     while (const auto line = channel_.receive()) {
       Json order = Json::parse(*line);
       if (order["type"] == "probe") {
-        channel_.send(encode(probe()));
+        channel_.send(answer_probe(order, probe()));
       } else if (order["type"] == "place") {
         host_ = decode<Host>(order["host"]);
         options_ = decode<Options>(order["options"]);

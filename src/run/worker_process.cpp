@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
@@ -80,13 +81,20 @@ const std::optional<std::string>& WorkerProcess::ending() {
   return ending_;
 }
 
-Probe probe_gpus(Seconds deadline) {
+Probe probe_gpus(Seconds deadline, std::span<UnseenGpu> on_bus) {
   WorkerProcess worker{"probe"};
-  worker.channel().send({{"type", "probe"}});
+  Json addresses = Json::array();
+  for (const UnseenGpu& gpu : on_bus) addresses.push_back(gpu.pci);
+  worker.channel().send({{"type", "probe"}, {"on_bus", addresses}});
   AwakeClock clock;
   while (clock.now() < deadline && stop_signal() == 0) {
     const auto ending = worker.ending();
-    if (const auto line = worker.channel().receive()) return decode<Probe>(Json::parse(*line));
+    if (const auto line = worker.channel().receive()) {
+      const Json answer = Json::parse(*line);
+      const auto withheld = answer["withheld"].get<std::vector<std::string>>();
+      for (UnseenGpu& gpu : on_bus) gpu.withheld |= std::ranges::count(withheld, gpu.pci) > 0;
+      return decode<Probe>(answer);
+    }
     if (ending)
       return {.no_gpu_reason = "the probe " + *ending,
               .fault = is_crash_signal(worker.signal()) ? std::optional{Kind::crash} : std::nullopt};

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "model/discovery.hpp"
@@ -37,7 +38,8 @@ class WorkerProcess {
   std::optional<std::string> ending_;
 };
 
-// Asks a worker for the GPUs. Its crash or hang is part of the answer.
-Probe probe_gpus(Seconds deadline);
+// Asks a worker for the GPUs. Its crash or hang is part of the answer. Marks those `on_bus` that are withheld
+// from this job.
+Probe probe_gpus(Seconds deadline, std::span<UnseenGpu> on_bus);
 
 }  // namespace shakedown::run

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "core/error.hpp"
 #include "core/pairing.hpp"
 #include "model/collectives.hpp"
 #include "model/names.hpp"
@@ -25,8 +26,20 @@ constexpr Bytes largest_swept_size = 8 * GiB;
 constexpr Bytes default_rail_size = 256 * MiB;
 constexpr Bytes default_message_size = 4 * MiB;
 
-// Two different good partners are enough to blame a host; the third is spare for a second fault.
-std::size_t partners(const Options& options) { return options.profile == Profile::full ? SIZE_MAX : 3; }
+// Every pair of these is already 84 million tasks.
+constexpr std::size_t most_fully_paired_hosts = 4096;
+
+std::vector<Pairs> rounds_between(std::size_t hosts, const Options& options) {
+  // Two different good partners are enough to blame a host; the third is spare for a second fault.
+  if (options.profile != Profile::full) return pair_rounds(hosts, 3);
+  if (hosts > most_fully_paired_hosts) {
+    throw UsageError{
+        fmt::format("--profile full tests every pair of hosts, and {} hosts are over its limit of {}", hosts,
+                    most_fully_paired_hosts),
+        "take the fleet in parts, use the quick profile, or leave rails and network out of --suite"};
+  }
+  return pair_rounds(hosts, SIZE_MAX);
+}
 
 std::vector<Collective> all_collectives() {
   std::vector<Collective> all;
@@ -182,7 +195,7 @@ std::vector<Step> plan_rails(const Inventory& inventory, const Options& options)
   for (const std::size_t host : hosts) rails.push_back(rails_of(inventory, inventory.hosts[host]));
   std::map<std::pair<int, std::optional<std::string>>, SharedTest> tests;
   std::vector<Step> steps;
-  for (const Pairs& round : pair_rounds(hosts.size(), partners(options))) {
+  for (const Pairs& round : rounds_between(hosts.size(), options)) {
     Step& step = steps.emplace_back();
     for (const auto& [first, second] : round) {
       for (const auto& [gpu, own] : rails[first]) {
@@ -218,7 +231,7 @@ std::vector<Step> plan_network(const Inventory& inventory, const Options& option
   std::vector<Step> steps;
   for (const SharedTest& test :
        {std::make_shared<const Test>(bandwidth), std::make_shared<const Test>(latency)}) {
-    for (const Pairs& round : pair_rounds(inventory.hosts.size(), partners(options))) {
+    for (const Pairs& round : rounds_between(inventory.hosts.size(), options)) {
       Step& step = steps.emplace_back();
       for (const auto& [first, second] : round) step.push_back({test, {first, second}});
     }
