@@ -1,6 +1,6 @@
 #!/bin/bash
 # Usage: sbatch --nodes=N [--gpus-per-node=8] shakedown.sbatch [options of `shakedown run`]
-# It launches by srun; SHAKEDOWN_LAUNCHER=mpirun uses mpirun. Results go to shakedown-JOBID.
+# It launches by srun, with PMIx or SLURM_MPI_TYPE; SHAKEDOWN_LAUNCHER=mpirun uses mpirun. Results go to shakedown-JOBID.
 #SBATCH --job-name=shakedown
 #SBATCH --exclusive
 #SBATCH --mem=0
@@ -34,7 +34,7 @@ choose_out "shakedown-$SLURM_JOB_ID" "$@"
 case ${SHAKEDOWN_LAUNCHER:-srun} in
 srun)
     each=$(ranks_per_host)
-    launcher=(srun --kill-on-bad-exit --mpi=pmix --cpu-bind=none --gpu-bind=none --overcommit
+    launcher=(srun --kill-on-bad-exit --mpi="${SLURM_MPI_TYPE:-pmix}" --cpu-bind=none --gpu-bind=none --overcommit
         --nodes="$SLURM_JOB_NUM_NODES" --ntasks-per-node="$each" --ntasks="$((each * SLURM_JOB_NUM_NODES))")
     ;;
 mpirun) use_mpirun ;;
