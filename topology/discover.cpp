@@ -64,6 +64,7 @@ Host discover_this_host() {
   for (Nic& nic : host.nics) {
     const NicState state = read_nic_state(nic);
     nic.active = state.port_state == "ACTIVE";
+    if (nic.active) nic.active_ports = {1};
     nic.facts = encode(state);
   }
   const bool masked = mask_leaves_some_out(host.unseen_gpus.size());

@@ -42,8 +42,15 @@ const NumaNode& nearest_node(const Host& host, const NumaNode* start, Wanted wan
 Cpus NumaNode::cpus() const { return flatten(cores); }
 Cpus Binding::cpus() const { return flatten(cores); }
 
+std::vector<int> Gpu::all_nics() const {
+  std::vector<int> all = extra_nics;
+  if (nic) all.insert(all.begin(), *nic);
+  return all;
+}
+
 const PeerLink* Gpu::link_to(int peer) const { return find_by(peers, &PeerLink::gpu, peer); }
 const Gpu* Host::find_gpu(int index) const { return find_by(gpus, &Gpu::index, index); }
+const Nic* Host::find_nic(int index) const { return find_by(nics, &Nic::index, index); }
 const NumaNode* Host::find_numa(int id) const { return find_by(numa_nodes, &NumaNode::id, id); }
 
 Binding Host::binding_on(int numa) const {

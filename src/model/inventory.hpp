@@ -53,8 +53,13 @@ struct PciDevice {
 struct Nic : PciDevice {
   std::string device;  // The RDMA device or else the interface: "mlx5_0", "eth0". Empty without a driver.
   bool rdma = false;
-  bool active = false;  // Its RDMA port is up.
+  bool active = false;  // One of its RDMA ports is up.
   JsonText facts;       // A NicState, from before the run.
+  // The numbers of the RDMA ports that are up, ascending. Older journals leave it empty, and mean port 1.
+  std::vector<int> active_ports;
+  // The PCI address of the NIC that stands for this one: a virtual function's physical function, or the
+  // member of its bond that has the RDMA device. Such a NIC has no cable to test or to count.
+  std::string part_of;
 };
 
 // How one GPU reaches another.
@@ -75,11 +80,13 @@ struct Gpu : PciDevice {
   int compute_capability = 0;  // 90 for 9.0.
   bool mig = false;            // A slice of a GPU.
   std::vector<PeerLink> peers;
-  std::optional<int> nic;  // The nearest RDMA adapter.
+  std::optional<int> nic;       // The RDMA adapter of its rail.
+  std::vector<int> extra_nics;  // Those that it drives together with `nic`: AWS p5 has four for each GPU.
   // A GpuState, from before the run.
   JsonText facts;
 
   const PeerLink* link_to(int peer) const;
+  std::vector<int> all_nics() const;  // `nic`, then `extra_nics`.
 };
 
 // On the PCI bus, but not offered by CUDA.
@@ -102,6 +109,7 @@ struct Host {
 
   // These return null if there is no such part.
   const Gpu* find_gpu(int index) const;
+  const Nic* find_nic(int index) const;
   const NumaNode* find_numa(int id) const;
   // All of a node's cores, with the nearest memory. A node without cores borrows the nearest ones.
   Binding binding_on(int numa) const;

@@ -57,13 +57,23 @@ struct Telemetry {
   std::map<std::string, int> throttled;  // In how many readings each reason was given.
 };
 
-struct NicState {
-  std::string port_state;  // "ACTIVE", "DOWN", "INIT"
+// One port of an RDMA device, or one member of the bond under it.
+struct NicPort {
+  std::string name;  // A port's number, or a member's interface.
+  std::string state;
   std::optional<double> gbit_per_s;
+};
+
+struct NicState {
+  std::string port_state;            // "ACTIVE" if any port is; else "DOWN" or "INIT".
+  std::optional<double> gbit_per_s;  // Of all that carry data, together.
   std::string firmware;
   std::string guid;
   std::vector<PcieHop> hops;
   Counters counters;
+  std::string link_layer;             // "InfiniBand", "Ethernet" for RoCE, or "Unknown" for EFA.
+  std::vector<NicPort> ports;         // Only where it has several.
+  std::vector<NicPort> bond_members;  // Their states are "ACTIVE" or "DOWN".
 };
 
 }  // namespace shakedown

@@ -23,12 +23,14 @@ void pci_fields(PciDevice& value, auto visit) {
 }
 void fields(Nic& value, auto visit) {
   pci_fields(value, visit), FIELD(device), FIELD(rdma), FIELD(active), FIELD(facts);
+  FIELD(active_ports), FIELD(part_of);
 }
 void fields(UnseenGpu& value, auto visit) { pci_fields(value, visit), FIELD(withheld); }
 void fields(PeerLink& value, auto visit) { FIELD(gpu), FIELD(accessible), FIELD(kind); }
 void fields(Gpu& value, auto visit) {
   pci_fields(value, visit), FIELD(uuid), FIELD(rank), FIELD(visible_to), FIELD(binding), FIELD(memory);
   FIELD(l2_cache), FIELD(compute_capability), FIELD(mig), FIELD(peers), FIELD(nic), FIELD(facts);
+  FIELD(extra_nics);
 }
 void fields(Host& value, auto visit) {
   FIELD(name), FIELD(cpu_model), FIELD(numa_nodes), FIELD(gpus), FIELD(unseen_gpus), FIELD(nics),
@@ -58,7 +60,7 @@ void fields(Test& value, auto visit) {
       FIELD(cpu_numa);
   FIELD(elastic), visit("duration_s", value.duration), FIELD(skip), FIELD(parts), visit("like", value.metric),
       FIELD(resource);
-  FIELD(tolerance), FIELD(bytes), FIELD(cell), FIELD(params);
+  FIELD(tolerance), FIELD(bytes), FIELD(cell), FIELD(params), FIELD(environment);
 }
 void fields(Suspect& value, auto visit) { FIELD(host), FIELD(part); }
 void fields(Result& value, auto visit) {
@@ -91,8 +93,10 @@ void fields(Telemetry& value, auto visit) {
       FIELD(peak_celsius);
   FIELD(peak_w), FIELD(other_processes), FIELD(throttled);
 }
+void fields(NicPort& value, auto visit) { FIELD(name), FIELD(state), FIELD(gbit_per_s); }
 void fields(NicState& value, auto visit) {
   FIELD(port_state), FIELD(gbit_per_s), FIELD(firmware), FIELD(guid), FIELD(hops), FIELD(counters);
+  FIELD(link_layer), FIELD(ports), FIELD(bond_members);
 }
 
 #undef FIELD

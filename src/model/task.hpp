@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -61,6 +62,9 @@ struct Test {
   // How long it runs by design. Such a test renews its deadline with each checkpoint.
   Seconds duration{0};
   std::optional<Skip> skip;
+  // Variables that its workers start with, for libraries that read them once. One that the user set keeps the
+  // user's value. A worker serves only tests with the same map, so such a test may also call setenv.
+  std::map<std::string, std::string> environment;
 
   // Who could be to blame, likeliest first. The planner defaults it to `gpus`, or else `cpu_numa`.
   std::vector<std::string> parts;
