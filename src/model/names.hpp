@@ -16,7 +16,9 @@ constexpr auto names_of(Profile) { return std::array{"quick", "full"}; }
 constexpr auto names_of(Status) {
   return std::array{"measured", "failed", "timed_out", "not_run", "not_applicable"};
 }
-constexpr auto names_of(Execution) { return std::array{"one_worker", "worker_per_gpu", "ranks"}; }
+constexpr auto names_of(Execution) {
+  return std::array{"one_worker", "worker_per_gpu", "ranks", "worker_per_nic"};
+}
 constexpr auto names_of(Resource) {
   return std::array{"none", "pcie", "hbm", "peer_link", "nic", "network", "host_memory", "compute"};
 }

@@ -57,7 +57,7 @@ void fields(Cell& value, auto visit) { FIELD(table), FIELD(row), FIELD(column); 
 void fields(Skip& value, auto visit) { FIELD(status), FIELD(reason); }
 void fields(Test& value, auto visit) {
   FIELD(suite), FIELD(name), FIELD(unit), FIELD(lower_is_better), visit("crew", value.execution), FIELD(gpus),
-      FIELD(cpu_numa);
+      FIELD(nics), FIELD(cpu_numa);
   FIELD(elastic), visit("duration_s", value.duration), FIELD(skip), FIELD(parts), visit("like", value.metric),
       FIELD(resource);
   FIELD(tolerance), FIELD(bytes), FIELD(cell), FIELD(params), FIELD(environment);

@@ -19,6 +19,7 @@ enum class Execution {
   one_worker,      // It opens every GPU of the test.
   worker_per_gpu,  // On each host of the task; they meet through TaskContext::all_gather.
   ranks,           // One rank on each of two hosts, through MPI.
+  worker_per_nic,  // See model/nic_ends.hpp. They too meet through TaskContext::all_gather.
 };
 
 // What limits a test's speed. The judge takes floors and likely causes from it.
@@ -55,6 +56,8 @@ struct Test {
   Execution execution = Execution::one_worker;
   // The GPUs it opens, by index. With worker_per_gpu, none means all of each host's.
   std::vector<int> gpus;
+  // With worker_per_nic: the NICs that it drives, by index.
+  std::vector<int> nics;
   // Without GPUs: the NUMA node whose cores it runs on.
   std::optional<int> cpu_numa;
   // Whether it still runs, on the rest, once some of its GPUs or hosts are known to be bad.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/nic_ends.hpp"
 #include "run/agent.hpp"
 
 namespace shakedown::run {
@@ -52,6 +53,24 @@ class Assigner {
     }
   }
 
+  // With GPU memory the GPU's own worker drives the NIC, since it already has a CUDA context.
+  void add_nic(const NicEnd& end) {
+    if (!admit({end.host, ""}) || !admit({end.host, nic_part(end.nic)})) return;
+    const Host& host = inventory_.hosts[end.host];
+    const auto nic = std::ranges::find(host.nics, end.nic, &Nic::index);
+    const Gpu* gpu = end.gpu ? host.find_gpu(*end.gpu) : nullptr;
+    if (nic == host.nics.end() || (end.gpu && gpu == nullptr)) {
+      assignment_.skip = Skip{.reason = host.name + " lacks a part of this test"};
+    } else if (gpu == nullptr) {
+      const int numa = nic->numa.value_or(node_of(host.ranks.front()));
+      assignment_.members.push_back(
+          {{rank_on(host, numa), nic_part(end.nic)}, end.host, {}, host.binding_on(numa), end.nic});
+    } else if (admit({end.host, gpu_part(gpu->index)})) {
+      assignment_.members.push_back(
+          {{gpu->rank, gpu_part(gpu->index)}, end.host, {gpu->index}, gpu->binding, end.nic});
+    }
+  }
+
   Assignment finish() {
     const auto& members = assignment_.members;
     const bool too_few =
@@ -73,18 +92,20 @@ class Assigner {
     return false;
   }
 
+  int node_of(int rank) const { return inventory_.ranks[static_cast<std::size_t>(rank)].binding.cpu_numa; }
+
+  // A rank of that NUMA node, or else the host's first.
+  int rank_on(const Host& host, int numa) const {
+    const auto local = std::ranges::find_if(host.ranks, [&](int rank) { return node_of(rank) == numa; });
+    return local != host.ranks.end() ? *local : host.ranks.front();
+  }
+
   void add_cpu_worker(std::size_t index) {
     const Host& host = inventory_.hosts[index];
-    const auto node_of = [&](int rank) {
-      return inventory_.ranks[static_cast<std::size_t>(rank)].binding.cpu_numa;
-    };
     const int numa = test_.cpu_numa.value_or(node_of(host.ranks.front()));
     if (!admit({index, numa_part(numa)})) return;
-    const auto local =
-        std::find_if(host.ranks.begin(), host.ranks.end(), [&](int rank) { return node_of(rank) == numa; });
-    const int rank = local != host.ranks.end() ? *local : host.ranks.front();
     assignment_.members.push_back(
-        {.worker = {rank, numa_part(numa)}, .host = index, .binding = host.binding_on(numa)});
+        {.worker = {rank_on(host, numa), numa_part(numa)}, .host = index, .binding = host.binding_on(numa)});
   }
 
   // One worker serves all of a host's GPU pairs: eight CUDA contexts, where a worker for each GPU would
@@ -101,7 +122,7 @@ class Assigner {
       return;
     }
     Member member{.worker = {*rank, host_worker}, .host = index};
-    member.binding = host.binding_on(inventory_.ranks[static_cast<std::size_t>(*rank)].binding.cpu_numa);
+    member.binding = host.binding_on(node_of(*rank));
     for (const Gpu* gpu : gpus) member.gpus.push_back(gpu->index);
     assignment_.members.push_back(std::move(member));
   }
@@ -123,7 +144,11 @@ Assignment assign(const Task& task, const Inventory& inventory, const Options& o
   if (std::string reason = quarantine.reason_to_skip(task); !reason.empty())
     return {.skip = Skip{.reason = std::move(reason)}};
   Assigner assigner{task, inventory, options, quarantine};
-  for (const std::size_t host : task.hosts) assigner.add_host(host);
+  if (task.test->execution == Execution::worker_per_nic) {
+    for (const NicEnd& end : nic_ends(task)) assigner.add_nic(end);
+  } else {
+    for (const std::size_t host : task.hosts) assigner.add_host(host);
+  }
   return assigner.finish();
 }
 

@@ -14,7 +14,7 @@ inline constexpr const char* host_worker = "host";
 
 struct WorkerId {
   int rank = 0;
-  std::string name;  // "gpu3", "numa0", host_worker or rank_itself.
+  std::string name;  // "gpu3", "nic2", "numa0", host_worker or rank_itself.
 
   auto operator<=>(const WorkerId&) const = default;
 };
@@ -25,6 +25,7 @@ struct Member {
   std::size_t host = 0;
   std::vector<int> gpus;
   Binding binding;
+  std::optional<int> nic;
 };
 
 struct Assignment {

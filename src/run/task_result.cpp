@@ -50,6 +50,10 @@ std::vector<Suspect> parts_of(const ActiveTask& active, const Members& members) 
   std::vector<Suspect> parts;
   for (const MemberState* member : members) {
     const Member& assigned = member->assigned;
+    if (assigned.nic) {
+      parts.push_back({assigned.host, nic_part(*assigned.nic)});
+      continue;
+    }
     for (const int gpu : assigned.gpus) parts.push_back({assigned.host, gpu_part(gpu)});
     if (assigned.gpus.empty()) parts.push_back({assigned.host, planned.empty() ? "" : planned.front()});
   }
