@@ -69,6 +69,7 @@ Host discover_this_host() {
   }
   const bool masked = mask_leaves_some_out(host.unseen_gpus.size());
   for (UnseenGpu& gpu : host.unseen_gpus) gpu.withheld = masked;
+  host.boot_id = platform::read_system_file("/proc/sys/kernel/random/boot_id").value_or("");
   if (const auto kernel = platform::read_system_file("/proc/sys/kernel/osrelease"))
     host.versions["kernel"] = *kernel;
   if (const auto bios = platform::read_system_file("/sys/class/dmi/id/bios_version"))

@@ -105,6 +105,7 @@ struct Host {
   std::string no_gpu_reason;
   // Software and firmware that should be alike across a fleet: "kernel", "driver", "nccl".
   std::map<std::string, std::string> versions;
+  std::string boot_id;     // The kernel's; it changes with each reboot.
   std::string slurm_node;  // Slurm's name for it, if Slurm started the job.
 
   // These return null if there is no such part.

@@ -31,8 +31,9 @@ struct Suspect {
 // How a task ended.
 struct Result {
   Status status = Status::not_run;
-  std::optional<Kind> fault;  // corrupt, crash or hang, with the status failed or timed_out.
-  bool reduced = false;       // An elastic test that left bad members out; its speed compares with nothing.
+  std::optional<Kind> fault;   // corrupt, crash or hang, with the status failed or timed_out.
+  bool reduced = false;        // An elastic test that left bad members out; its speed compares with nothing.
+  bool is_checkpoint = false;  // What a long task had found when it was last heard. It has not ended.
   std::string reason;
   double value = 0;                // In the test's unit; only with the status measured.
   std::vector<float> samples_s;    // The time of one operation in each sample.
@@ -88,6 +89,14 @@ struct RunInfo {
   std::string judged_again_by;              // What `report --expect` named. No journal stores it.
 };
 
+// A launch that went on with a run, after an earlier one was cut short.
+struct Resumption {
+  std::string command;
+  std::string started;
+  Seconds after{0};         // How long the launches before it had run.
+  std::vector<Rank> ranks;  // The inventory has those of the first launch.
+};
+
 // Everything that a journal holds.
 struct Run {
   RunInfo info;
@@ -96,6 +105,9 @@ struct Run {
   std::vector<Result> results;  // One for each task; not_run until it ends.
   std::vector<Finding> notes;   // What the runner or an importer saw that belongs to no task.
   std::optional<Seconds> took;  // Nothing if the run did not reach its end.
+  std::vector<Resumption> resumptions;
+  // Those that died, fell silent or never started. Each has a note, and takes no further part.
+  std::vector<std::size_t> lost_hosts;
 };
 
 enum class Against { floor, rated, peers, derived, exact };

@@ -1,18 +1,10 @@
 #include "model/serialize.hpp"
 
-#include <charconv>
-#include <nlohmann/json.hpp>
-#include <utility>
-
 #include "model/discovery.hpp"
-#include "model/names.hpp"
+#include "model/fields.hpp"
 #include "model/readings.hpp"
 
 namespace shakedown {
-namespace {
-
-// Each `fields` names a type's members once, for both directions.
-#define FIELD(name) visit(#name, value.name)
 
 void fields(NumaNode& value, auto visit) {
   FIELD(id), FIELD(cores), FIELD(memory), FIELD(holds_host_memory), FIELD(neighbours), FIELD(package);
@@ -35,7 +27,7 @@ void fields(Gpu& value, auto visit) {
 void fields(Host& value, auto visit) {
   FIELD(name), FIELD(cpu_model), FIELD(numa_nodes), FIELD(gpus), FIELD(unseen_gpus), FIELD(nics),
       FIELD(ranks);
-  FIELD(no_gpu_reason), FIELD(versions), FIELD(slurm_node);
+  FIELD(no_gpu_reason), FIELD(versions), FIELD(boot_id), FIELD(slurm_node);
 }
 void fields(Rank& value, auto visit) {
   FIELD(rank), FIELD(host), FIELD(binding), FIELD(cpus), FIELD(inherited_cpus), FIELD(settings);
@@ -99,95 +91,15 @@ void fields(NicState& value, auto visit) {
   FIELD(link_layer), FIELD(ports), FIELD(bond_members);
 }
 
-#undef FIELD
-
-template <typename T, template <typename...> typename Template>
-constexpr bool is_a = false;
-template <template <typename...> typename Template, typename... Arguments>
-constexpr bool is_a<Template<Arguments...>, Template> = true;
-
-template <typename T>
-constexpr bool is_plain = std::is_arithmetic_v<T> || std::is_same_v<T, std::string> || is_a<T, std::map>;
-
-// The double with a float's shortest digits, which would otherwise be written with seventeen.
-double shortest(float value) {
-  std::array<char, 32> digits{};
-  double wide = 0;
-  std::from_chars(digits.begin(), std::to_chars(digits.begin(), digits.end(), value).ptr, wide);
-  return wide;
-}
-
-template <typename T>
-Json write(const T& value) {
-  if constexpr (std::is_same_v<T, float>) {
-    return shortest(value);
-  } else if constexpr (is_plain<T>) {
-    return value;
-  } else if constexpr (std::is_enum_v<T>) {
-    return name_of(value);
-  } else if constexpr (std::is_same_v<T, Seconds>) {
-    return value.count();
-  } else if constexpr (std::is_same_v<T, JsonText>) {
-    return value.empty() ? Json{} : value.parse();
-  } else if constexpr (is_a<T, std::optional>) {
-    return value ? write(*value) : Json{};
-  } else if constexpr (is_a<T, std::vector>) {
-    Json array = Json::array();
-    for (const auto& item : value) array.push_back(write(item));
-    return array;
-  } else {
-    Json object = Json::object();
-    fields(const_cast<T&>(value), [&](const char* key, const auto& member) {
-      Json written = write(member);
-      const bool blank =
-          written.empty() || (written.is_string() && written.get_ref<const std::string&>().empty());
-      if (!blank) object[key] = std::move(written);
-    });
-    return object;
-  }
-}
-
-template <typename T>
-void read(const Json& json, T& value) {
-  if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
-    // The library would cast any number, and a cast out of range is undefined.
-    const bool fits = json.is_number_unsigned()
-                          ? std::in_range<T>(json.get<std::uint64_t>())
-                          : json.is_number_integer() && std::in_range<T>(json.get<std::int64_t>());
-    if (!fits) throw std::out_of_range{"a whole number is wrong or too large"};
-    json.get_to(value);
-  } else if constexpr (is_plain<T>) {
-    json.get_to(value);
-  } else if constexpr (std::is_enum_v<T>) {
-    value = from_name<T>(json.get_ref<const std::string&>());
-  } else if constexpr (std::is_same_v<T, Seconds>) {
-    value = Seconds{json.get<double>()};
-  } else if constexpr (std::is_same_v<T, JsonText>) {
-    if (json.is_object()) value = json;
-  } else if constexpr (is_a<T, std::optional>) {
-    read(json, value.emplace());
-  } else if constexpr (is_a<T, std::vector>) {
-    value.reserve(json.size());
-    for (const Json& item : json) read(item, value.emplace_back());
-  } else {
-    fields(value, [&](const char* key, auto& member) {
-      const auto found = json.find(key);
-      if (found != json.end() && !found->is_null()) read(*found, member);
-    });
-  }
-}
-
-}  // namespace
-
 template <typename T>
 Json encode(const T& value) {
-  return write(value);
+  return write_fields(value);
 }
 
 template <typename T>
 T decode(const Json& json) {
   T value{};
-  read(json, value);
+  read_fields(json, value);
   return value;
 }
 

@@ -57,6 +57,8 @@ struct TaskContext {
   // Emptied when the worker's next step is not in this suite, and after any exception.
   Cache& cache;
   Membership member;
+  // The details of this member's last checkpoint in an earlier launch, from which a long task goes on.
+  JsonText earlier;
 
   // Call once, between setting up and timing. Returns when every task of the step is ready too.
   std::function<void()> start_together;
