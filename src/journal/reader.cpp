@@ -16,6 +16,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "journal/result_parser.hpp"
+#include "model/fabric.hpp"
 #include "model/serialize.hpp"
 
 namespace shakedown::journal {
@@ -126,6 +127,10 @@ void add_record(Run& run, std::size_t& steps, const Json& record) {
     auto rank = decode<Rank>(record);
     require(rank.host < run.inventory.hosts.size());
     run.inventory.ranks.push_back(std::move(rank));
+  } else if (type == "fabric") {
+    auto fabric = std::make_shared<const Fabric>(decode<Fabric>(record));
+    require(is_consistent(*fabric, run.inventory.hosts.size()));
+    run.inventory.fabric = std::move(fabric);
   } else if (type == "note") {
     add_note(run, record);
   } else if (type == "end") {

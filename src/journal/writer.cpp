@@ -91,6 +91,7 @@ void Journal::set_inventory(Inventory inventory) {
   run_.inventory = std::move(inventory);
   for (const Host& host : run_.inventory.hosts) append(record_of("host", encode(host)));
   for (const Rank& rank : run_.inventory.ranks) append(record_of("rank", encode(rank)));
+  if (run_.inventory.fabric) append(record_of("fabric", encode(*run_.inventory.fabric)));
 }
 
 std::size_t Journal::plan(const Step& step) {

@@ -1,5 +1,6 @@
 #include "model/component.hpp"
 
+#include "model/fabric.hpp"
 #include "model/names.hpp"
 
 namespace shakedown {
@@ -24,6 +25,9 @@ std::string label_of(const Component& component) {
 }
 
 std::string place_of(const Inventory& inventory, const Component& component) {
+  const ComponentKind kind = component.kind;
+  if (kind == ComponentKind::leaf || kind == ComponentKind::spine || kind == ComponentKind::cable)
+    return named_component(*inventory.fabric, component).name;
   if (component.host == Component::no_host) return label_of(component);
   const std::string& host = inventory.hosts[component.host].name;
   return component.kind == ComponentKind::host ? host : host + " " + label_of(component);

@@ -12,7 +12,7 @@ namespace shakedown {
 struct Component {
   static constexpr std::uint32_t no_host = UINT32_MAX;
 
-  std::uint32_t host = no_host;  // An index into Inventory::hosts; a rail has none.
+  std::uint32_t host = no_host;  // An index into Inventory::hosts; a rail, switch or cable has none.
   ComponentKind kind = ComponentKind::host;
   int index = 0;  // Among its host's parts of this kind. A rail has the index of its NICs.
 

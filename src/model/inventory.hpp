@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -105,8 +106,10 @@ struct Host {
   std::string no_gpu_reason;
   // Software and firmware that should be alike across a fleet: "kernel", "driver", "nccl".
   std::map<std::string, std::string> versions;
-  std::string boot_id;     // The kernel's; it changes with each reboot.
-  std::string slurm_node;  // Slurm's name for it, if Slurm started the job.
+  std::string boot_id;                // The kernel's; it changes with each reboot.
+  std::string slurm_node;             // Slurm's name for it, if Slurm started the job.
+  std::string slurm_address;          // SLURM_TOPOLOGY_ADDR there: "spine.leaf1.node7".
+  std::string slurm_address_pattern;  // "switch.switch.node"
 
   // These return null if there is no such part.
   const Gpu* find_gpu(int index) const;
@@ -125,9 +128,12 @@ struct Rank {
   std::map<std::string, std::string> settings;  // NCCL's variables and files.
 };
 
+struct Fabric;
+
 struct Inventory {
   std::vector<Host> hosts;
   std::vector<Rank> ranks;
+  std::shared_ptr<const Fabric> fabric;  // Null if unknown. See model/fabric.hpp.
 };
 
 // The names of parts in tests and findings.

@@ -26,7 +26,9 @@ constexpr auto names_of(Tolerance) { return std::array{"unjudged", "advisory", "
 constexpr auto names_of(Source) { return std::array{"measured", "simulated", "imported"}; }
 constexpr auto names_of(Verdict) { return std::array{"pass", "fail", "incomplete"}; }
 constexpr auto names_of(Severity) { return std::array{"warn", "fail"}; }
-constexpr auto names_of(ComponentKind) { return std::array{"host", "numa", "gpu", "nic", "rail", "path"}; }
+constexpr auto names_of(ComponentKind) {
+  return std::array{"host", "numa", "gpu", "nic", "rail", "path", "leaf", "spine", "cable"};
+}
 constexpr auto names_of(Against) { return std::array{"floor", "rated", "peers", "derived", "exact"}; }
 constexpr auto names_of(Outcome) { return std::array{"pass", "warn", "fail"}; }
 constexpr auto names_of(Kind) {

@@ -17,6 +17,7 @@ struct Options {
   std::string filter;
   std::vector<Bytes> sizes;  // --size. Several for a sweep; empty for each suite's own.
   std::string bars;          // A path on rank 0.
+  std::string fabric;        // A path on rank 0.
   Seconds duration{600};     // Of the soak.
   Seconds deadline{60};
   bool has_duration = false;  // --duration was given.

@@ -18,7 +18,7 @@ enum class Verdict { pass, fail, incomplete };
 enum class Severity { warn, fail };
 enum class Kind { slow, corrupt, crash, hang, missing, link_state, throttled, errors, flaky, setup };
 
-enum class ComponentKind { host, numa, gpu, nic, rail, path };
+enum class ComponentKind { host, numa, gpu, nic, rail, path, leaf, spine, cable };
 
 // A host, or one of its parts by the label that reports use. model/component.hpp has the typed form.
 struct Suspect {
@@ -42,7 +42,8 @@ struct Result {
   JsonText details;
 };
 
-// Something between hosts that can be at fault: a rail, or the paths between groups of hosts.
+// Something between hosts that can be at fault: a rail, a switch, a cable, or the paths between groups of
+// hosts.
 struct FabricComponent {
   ComponentKind kind = ComponentKind::path;
   std::string name;

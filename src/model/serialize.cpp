@@ -1,6 +1,7 @@
 #include "model/serialize.hpp"
 
 #include "model/discovery.hpp"
+#include "model/fabric.hpp"
 #include "model/fields.hpp"
 #include "model/readings.hpp"
 
@@ -28,9 +29,20 @@ void fields(Host& value, auto visit) {
   FIELD(name), FIELD(cpu_model), FIELD(numa_nodes), FIELD(gpus), FIELD(unseen_gpus), FIELD(nics),
       FIELD(ranks);
   FIELD(no_gpu_reason), FIELD(versions), FIELD(boot_id), FIELD(slurm_node);
+  FIELD(slurm_address), FIELD(slurm_address_pattern);
 }
 void fields(Rank& value, auto visit) {
   FIELD(rank), FIELD(host), FIELD(binding), FIELD(cpus), FIELD(inherited_cpus), FIELD(settings);
+}
+void fields(Switch& value, auto visit) { FIELD(name), FIELD(guid), FIELD(level), FIELD(ports); }
+void fields(Adapter& value, auto visit) {
+  FIELD(guid), FIELD(host_name), FIELD(device), FIELD(host), FIELD(nic);
+}
+void fields(Cable& value, auto visit) {
+  FIELD(from_adapter), FIELD(from), FIELD(to), FIELD(from_port), FIELD(to_port), FIELD(width), FIELD(speed);
+}
+void fields(Fabric& value, auto visit) {
+  FIELD(source), FIELD(origin), FIELD(switches), FIELD(adapters), FIELD(cables);
 }
 void fields(Probe& value, auto visit) { FIELD(gpus), FIELD(no_gpu_reason), FIELD(fault), FIELD(versions); }
 void fields(RankReport& value, auto visit) {
@@ -42,7 +54,7 @@ void fields(Options& value, auto visit) {
   FIELD(in_service);
   FIELD(profile), FIELD(suites), FIELD(filter), FIELD(sizes), FIELD(bars), FIELD(host_only), FIELD(telemetry),
       FIELD(ranks_per_gpu);
-  FIELD(has_duration), FIELD(partial);
+  FIELD(has_duration), FIELD(partial), FIELD(fabric);
   visit("duration_s", value.duration), visit("deadline_s", value.deadline);
 }
 void fields(Cell& value, auto visit) { FIELD(table), FIELD(row), FIELD(column); }
@@ -110,6 +122,7 @@ T decode(const Json& json) {
 SERIALIZE(int);
 SERIALIZE(std::size_t);
 SERIALIZE(Binding);
+SERIALIZE(Fabric);
 SERIALIZE(Finding);
 SERIALIZE(GpuState);
 SERIALIZE(Host);

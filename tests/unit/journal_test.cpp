@@ -8,6 +8,7 @@
 #include "journal/reader.hpp"
 #include "journal/result_parser.hpp"
 #include "journal/writer.hpp"
+#include "model/fabric.hpp"
 #include "model/serialize.hpp"
 
 namespace shakedown::journal {
@@ -45,6 +46,25 @@ class JournalFile : public testing::Test {
       .role_values = {55.25, 56},
       .details = JsonText::from_text(R"({"a":[1,-2.5e+30,null,[]],"b":{"c":true,"d":"°C"},"name":7})")};
 };
+
+TEST_F(JournalFile, KeepsTheFabricAndRefusesOneThatPointsNowhere) {
+  Fabric fabric{.switches = {{.name = "leaf"}, {.name = "spine", .level = 1}},
+                .adapters = {{.host_name = "node1", .device = "mlx5_2", .host = 0, .nic = 2}},
+                .cables = {{true, 0, 0, 1, 7, 4, "NDR"}, {false, 0, 1, 33, 1, 4, "NDR"}}};
+  journal.set_inventory({.fabric = std::make_shared<Fabric>(fabric)});
+  const Inventory stored = read(journal.directory()).inventory;
+  EXPECT_EQ(place_of(stored, cable_component(0)), "node1 mlx5_2 port 1 to leaf port 7");
+  EXPECT_EQ(stored.fabric->cables[1].gbit_per_s(), 400);
+  const FabricMap map{stored};
+  EXPECT_EQ(map.leaf_of(0, 2), 0U);
+  EXPECT_EQ(map.leaf_of(0, 1), std::nullopt);
+  EXPECT_EQ(map.uplinks(0), FabricMap::Indexes{1});
+  EXPECT_EQ(map.hosts_under(1), FabricMap::Indexes{0});
+
+  fabric.cables[1].to = 2;
+  journal.set_inventory({.fabric = std::make_shared<Fabric>(fabric)});
+  EXPECT_EQ(read(journal.directory()).notes.size(), 1U);
+}
 
 TEST_F(JournalFile, TasksThatRanTogetherHaveOneStepInMemoryAndWhenReadBack) {
   journal.plan(step_of(2));
