@@ -110,7 +110,7 @@ Status nvmlDeviceGetHandleByPciBusId_v2(const char* address, Handle* handle) {
 }
 
 Status nvmlDeviceGetSerial(Handle gpu, char* text, unsigned room) {
-  return give_text(text, room, fmt::format("SIM{:04}{:02}", this_host() + 1, index_of(gpu)));
+  return give_text(text, room, serial_of(index_of(gpu)));
 }
 Status nvmlDeviceGetVbiosVersion(Handle gpu, char* text, unsigned room) {
   return give_text(text, room, part_of(gpu).has("old_vbios") ? "96.00.01" : "96.00.02");

@@ -50,7 +50,7 @@ std::optional<std::string> read_adapter(int index, const std::string& file) {
   const bool is_ethernet = nic.has("port_ethernet");
   const std::map<std::string, std::string> files{
       {"fw_ver", "28.0.simulated"},
-      {"node_guid", fmt::format("0000:0000:{:04x}:{:04x}", this_host() + 1, index)},
+      {"node_guid", guid_of(this_host(), index)},
       {"ports/1/state", nic.has("port_down") ? "1: DOWN" : "4: ACTIVE"},
       {"ports/1/rate", fmt::format("{} Gb/sec (4X {})", gbit_per_s,
                                    gbit_per_s >= 400   ? "NDR"

@@ -13,6 +13,15 @@ namespace {
 // What a healthy link delivers of its rated speed.
 constexpr double pcie_efficiency = 0.878;
 
+// It follows the host's name, so a run on a few of the hosts finds the same parts in them.
+std::uint64_t identity_of(const Part& part, int index) {
+  const std::string name = scenario().name_of(part.host);
+  const std::optional<int> number = part_number(name, "node");
+  const auto host = number > 0 ? static_cast<std::uint32_t>(*number - 1)
+                               : static_cast<std::uint32_t>(std::hash<std::string>{}(name));
+  return static_cast<std::uint64_t>(part.value("identity", 64.0 * host + index));
+}
+
 }  // namespace
 
 PcieLink link_state(int host, std::size_t link) {
@@ -98,10 +107,21 @@ bool have_nvlink(int from, int to) {
 }
 
 std::string uuid_of(int gpu) {
-  const Pattern bits{static_cast<std::uint64_t>(this_host() * 64 + gpu)};
+  const Pattern bits{identity_of(gpu_at(gpu), gpu)};
   const std::string digits = fmt::format("{:016x}{:016x}", bits.word(0), bits.word(1));
   return fmt::format("GPU-{}-{}-{}-{}-{}", digits.substr(0, 8), digits.substr(8, 4), digits.substr(12, 4),
                      digits.substr(16, 4), digits.substr(20));
+}
+
+std::string serial_of(int gpu) {
+  const std::uint64_t identity = identity_of(gpu_at(gpu), gpu);
+  return fmt::format("SIM{:04}{:02}", identity / 64 + 1, identity % 64);
+}
+
+std::string guid_of(int host, int nic) {
+  const std::uint64_t identity = identity_of({host, nic_part(nic)}, nic);
+  const std::uint64_t number = identity / 64 + 1;
+  return fmt::format("0000:{:04x}:{:04x}:{:04x}", (number >> 16) & 0xffff, number & 0xffff, identity % 64);
 }
 
 std::atomic<bool>& is_loaded() {

@@ -50,6 +50,8 @@ Part nic_at(int index);
 inline int bridge_partner(int gpu) { return gpu ^ 1; }
 bool have_nvlink(int from, int to);
 std::string uuid_of(int gpu);
+std::string serial_of(int gpu);
+std::string guid_of(int host, int nic);
 
 // Where hwloc was asked to put this host memory; nothing if it was not asked.
 std::optional<int> numa_of(const void* memory);

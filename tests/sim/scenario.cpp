@@ -18,9 +18,10 @@ constexpr const char* host_variable = "SHAKEDOWN_SIMULATED_HOST";
 constexpr const char* launch_variable = "SHAKEDOWN_SIMULATED_LAUNCH";
 
 const std::vector<std::string> faults_with_values{
-    "pcie_width", "pcie_gen",     "nvlinks_down",   "slow_nic",      "slow_pcie",       "slow_hbm",
-    "throttle",   "bridge_width", "slow_nvlink",    "slow_at_first", "drift",           "rare_corruption",
-    "memory_mib", "lockable_kib", "nvlinks_fitted", "nvlink_bridge", "slow_nccl_start", "slow_path"};
+    "pcie_width",    "pcie_gen",        "nvlinks_down", "slow_nic",     "slow_pcie",
+    "slow_hbm",      "throttle",        "bridge_width", "slow_nvlink",  "slow_at_first",
+    "drift",         "rare_corruption", "memory_mib",   "lockable_kib", "nvlinks_fitted",
+    "nvlink_bridge", "slow_nccl_start", "slow_path",    "identity"};
 const std::vector<std::string> plain_faults{"corrupt",
                                             "crash",
                                             "hang",
@@ -66,7 +67,8 @@ void require_known_keys(const Json& object, const std::vector<std::string>& keys
 }
 
 bool names_host(const Scenario& scenario, const std::string& name, int host) {
-  return name == "*" || name == scenario.name_of(host) || name == fmt::format("node{}", host + 1);
+  return name == "*" || name == scenario.name_of(host) ||
+         (name == fmt::format("node{}", host + 1) && !contains(scenario.names, name));
 }
 
 void require_host(const Scenario& read, const std::string& name) {
