@@ -1,7 +1,10 @@
 #include "model/component.hpp"
 
+#include <algorithm>
+
 #include "model/fabric.hpp"
 #include "model/names.hpp"
+#include "model/result_readings.hpp"
 
 namespace shakedown {
 
@@ -31,6 +34,18 @@ std::string place_of(const Inventory& inventory, const Component& component) {
   if (component.host == Component::no_host) return label_of(component);
   const std::string& host = inventory.hosts[component.host].name;
   return component.kind == ComponentKind::host ? host : host + " " + label_of(component);
+}
+
+std::string identity_of(const Inventory& inventory, const Component& component) {
+  if (component.host == Component::no_host) return "";
+  const Host& host = inventory.hosts[component.host];
+  if (component.kind == ComponentKind::gpu) {
+    const Gpu* gpu = host.find_gpu(component.index);
+    return gpu == nullptr ? "" : gpu->uuid;
+  }
+  if (component.kind != ComponentKind::nic) return host.name;
+  const auto nic = std::ranges::find(host.nics, component.index, &Nic::index);
+  return nic == host.nics.end() ? "" : state_of(*nic).guid;
 }
 
 }  // namespace shakedown

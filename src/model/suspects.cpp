@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/route.hpp"
+#include "model/typed_readings.hpp"
 
 namespace shakedown {
 namespace {
@@ -16,6 +17,18 @@ std::vector<Component> members_of(const Task& task) {
       members.push_back(component_of({host, task.test->parts[at]}));
   }
   return members;
+}
+
+bool is_device(const Component& part) {
+  return part.kind == ComponentKind::gpu || part.kind == ComponentKind::nic;
+}
+
+bool has_gpus_joined_by_pcie(const Task& task, const Host& host) {
+  const std::vector<const Gpu*> gpus = gpus_in(task, host);
+  return std::ranges::any_of(gpus, [&](const Gpu* other) {
+    const PeerLink* link = gpus.front()->link_to(other->index);
+    return link != nullptr && kind_of(*link) == PeerLinkKind::pcie;
+  });
 }
 
 }  // namespace
@@ -37,6 +50,32 @@ std::vector<Component> suspects_of(const Task& task, const Result& result) {
   std::ranges::sort(suspects);
   suspects.erase(std::unique(suspects.begin(), suspects.end()), suspects.end());
   return suspects;
+}
+
+std::vector<Component> devices_accused_by(const Run& run, const Finding& finding) {
+  if (finding.host && !finding.part.empty()) {
+    const Component part = component_of({*finding.host, finding.part});
+    return is_device(part) ? std::vector{part} : std::vector<Component>{};
+  }
+  if (finding.results.empty()) return {};
+  const Task& task = run.tasks[finding.results.front()];
+  if (task.hosts.size() == 1 && has_gpus_joined_by_pcie(task, run.inventory.hosts[task.hosts.front()]))
+    return {};
+  std::vector<Component> devices;
+  for (const Component& suspect : suspects_of(task, run.results[finding.results.front()])) {
+    if (finding.host && !finding.peer && suspect.host != *finding.host) continue;
+    if (is_device(suspect) && task.hosts.size() == 1) {
+      devices.push_back(suspect);
+      continue;
+    }
+    for (const Gpu* gpu : gpus_in(task, run.inventory.hosts[suspect.host])) {
+      devices.push_back(part_of(suspect.host, ComponentKind::gpu, gpu->index));
+      if (task.hosts.size() == 1) continue;
+      for (const int nic : gpu->all_nics()) devices.push_back(part_of(suspect.host, ComponentKind::nic, nic));
+    }
+    for (const int nic : task.test->nics) devices.push_back(part_of(suspect.host, ComponentKind::nic, nic));
+  }
+  return devices;
 }
 
 }  // namespace shakedown

@@ -10,8 +10,10 @@
 #include <unordered_map>
 
 #include "core/statistics.hpp"
+#include "model/component.hpp"
 #include "model/metrics.hpp"
 #include "model/names.hpp"
+#include "model/suspects.hpp"
 #include "report/compare_inventory.hpp"
 #include "report/exports_common.hpp"
 
@@ -277,7 +279,7 @@ std::string without_digits(std::string text) {
 }
 
 // Figures differ from run to run, so only words tell two setup findings, or two sets of paths, apart.
-std::string identity_of(const Side& side, const Finding& finding) {
+std::string key_of(const Side& side, const Finding& finding) {
   if (finding.component) {
     const std::string title = title_of(*finding.component);
     return fmt::format("{} {}",
@@ -306,6 +308,37 @@ bool was_rechecked(const Side& before, const Finding& finding, const Side& after
   });
 }
 
+// Wrong data comes and goes, so only a swap clears it. This gives the UUID or GUID and the present place of a
+// part that the finding accuses. One without a part accuses its host's GPUs.
+std::optional<std::string> unreplaced_culprit(const Side& before, const Finding& finding, const Side& after) {
+  if (finding.kind != Kind::corrupt || !finding.host) return std::nullopt;
+  const Component named = component_of({*finding.host, finding.part});
+  const ComponentKind kind = named.kind == ComponentKind::host ? ComponentKind::gpu : named.kind;
+  if (devices_accused_by(before.run, finding).empty()) return std::nullopt;
+  const auto parts_of = [&](const Inventory& inventory, std::size_t host) {
+    std::vector<Component> parts;
+    for (const Gpu& gpu : inventory.hosts[host].gpus)
+      parts.push_back(part_of(host, ComponentKind::gpu, gpu.index));
+    for (const Nic& nic : inventory.hosts[host].nics)
+      parts.push_back(part_of(host, ComponentKind::nic, nic.index));
+    std::erase_if(parts, [&](const Component& part) { return part.kind != kind; });
+    return parts;
+  };
+  std::set<std::string> accused;
+  for (const Component& part : parts_of(before.run.inventory, named.host)) {
+    if (finding.part.empty() || part == named) accused.insert(identity_of(before.run.inventory, part));
+  }
+  accused.erase("");
+  for (std::size_t host = 0; host < after.run.inventory.hosts.size(); ++host) {
+    for (const Component& part : parts_of(after.run.inventory, host)) {
+      const std::string identity = identity_of(after.run.inventory, part);
+      if (accused.contains(identity))
+        return fmt::format("{} is at {}", identity, place_of(after.run.inventory, part));
+    }
+  }
+  return std::nullopt;
+}
+
 void compare_findings(const Side& before, const Side& after, Comparison& comparison) {
   const auto describe = [](const Side& side, const Finding& finding) {
     return fmt::format("{}: {}: {}{}", subject_of(side.run, finding), name_of(finding.kind), finding.message,
@@ -313,12 +346,12 @@ void compare_findings(const Side& before, const Side& after, Comparison& compari
   };
   std::map<std::string, Severity> old_findings;
   for (const Finding& finding : before.judgement.findings) {
-    Severity& gravest = old_findings[identity_of(before, finding)];
+    Severity& gravest = old_findings[key_of(before, finding)];
     gravest = std::max(gravest, finding.severity);
   }
   std::set<std::string> new_findings;
   for (const Finding& finding : after.judgement.findings) {
-    const auto old = old_findings.find(*new_findings.insert(identity_of(after, finding)).first);
+    const auto old = old_findings.find(*new_findings.insert(key_of(after, finding)).first);
     const bool is_new = old == old_findings.end() || old->second < finding.severity;
     (!is_new                              ? comparison.remaining
      : finding.severity == Severity::fail ? comparison.new_failures
@@ -326,7 +359,12 @@ void compare_findings(const Side& before, const Side& after, Comparison& compari
         .push_back(describe(after, finding));
   }
   for (const Finding& finding : before.judgement.findings) {
-    if (new_findings.contains(identity_of(before, finding))) continue;
+    if (new_findings.contains(key_of(before, finding))) continue;
+    if (const auto culprit = unreplaced_culprit(before, finding, after)) {
+      comparison.remaining.push_back(fmt::format("{}; it did not recur, but only a swap clears it, and {}",
+                                                 describe(before, finding), *culprit));
+      continue;
+    }
     (was_rechecked(before, finding, after) ? comparison.cleared : comparison.not_rechecked)
         .push_back(describe(before, finding));
   }

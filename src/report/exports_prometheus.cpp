@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "model/names.hpp"
+#include "model/result_readings.hpp"
 #include "report/exports.hpp"
 #include "report/exports_common.hpp"
 
@@ -73,6 +74,27 @@ void write_values(Gauge gauge, const Run& run, const std::vector<std::vector<std
   }
 }
 
+// A dashboard joins these on host and part, to follow a part from slot to slot.
+void write_identities(std::ostream& out, const Run& run) {
+  const auto slot = [](const Host& host, const std::string& part, const PciDevice& device) {
+    return label("host", host.name) + label("part", part) + label("pci", device.pci) +
+           label("model", device.model);
+  };
+  Gauge gpus{out, run, "gpu_info", "1 for each GPU, with what identifies it."};
+  for (const Host& host : run.inventory.hosts) {
+    for (const Gpu& gpu : host.gpus)
+      gpus.set(slot(host, gpu_part(gpu.index), gpu) + label("uuid", gpu.uuid) +
+                   label("serial", state_of(gpu).serial),
+               1);
+  }
+  Gauge nics{out, run, "nic_info", "1 for each RDMA adapter, with what identifies it."};
+  for (const Host& host : run.inventory.hosts) {
+    for (const Nic& nic : host.nics) {
+      if (nic.rdma) nics.set(slot(host, nic_part(nic.index), nic) + label("guid", state_of(nic).guid), 1);
+    }
+  }
+}
+
 }  // namespace
 
 void write_prometheus(std::ostream& out, const Run& run, const Judgement& judgement) {
@@ -89,6 +111,8 @@ void write_prometheus(std::ostream& out, const Run& run, const Judgement& judgem
   for (std::size_t host = 0; host < hosts.size(); ++host) {
     verdicts.set_verdict(label("host", hosts[host].name), judgement.hosts[host]);
   }
+
+  write_identities(out, run);
 
   std::map<std::string, int> findings;
   std::map<std::string, int> affected;

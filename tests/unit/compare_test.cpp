@@ -136,6 +136,22 @@ TEST(Compare, AFindingIsClearedOnlyByMeasuringAgain) {
   EXPECT_EQ(without_host.not_rechecked.size(), 1U);
 }
 
+TEST(Compare, OnlyASwapClearsWrongData) {
+  JudgedRun before = with_finding(fleet(), Severity::fail);
+  before.judgement.findings[0].kind = Kind::corrupt;
+  JudgedRun after = fleet();
+  std::vector<Host>& hosts = after.run.inventory.hosts;
+  for (const char* place : {"GPU-a is at a gpu0", "GPU-a is at b gpu0"}) {
+    const Comparison unreplaced = compare(before, after);
+    EXPECT_TRUE(unreplaced.cleared.empty());
+    ASSERT_EQ(unreplaced.remaining.size(), 1U);
+    EXPECT_TRUE(unreplaced.remaining[0].ends_with(place)) << unreplaced.remaining[0];
+    std::swap(hosts[0].gpus, hosts[1].gpus);
+  }
+  hosts[0].gpus[0].uuid = "GPU-new";
+  EXPECT_EQ(compare(before, after).cleared.size(), 1U);
+}
+
 TEST(Compare, AWarningThatBecomesAFailureIsNew) {
   const JudgedRun failing = with_finding(fleet(), Severity::fail);
   EXPECT_EQ(compare(with_finding(fleet(), Severity::warn), failing).verdict(), Verdict::fail);
