@@ -9,7 +9,10 @@ _shakedown() {
         choices=$("$1" list | awk '/^  / {print $1}')
         [[ $word != *,* ]] || prefix=${word%,*},
         ;;
-    --format) choices=$("$1" list | sed -n 's/^Formats: //p' | tr -d ,) ;;
+    --format)
+        choices=$("$1" list | sed -n 's/^Formats: //p' | tr -d ,)
+        [[ ${COMP_WORDS[1]} != compare ]] || choices='text json'
+        ;;
     --expect) choices=$("$1" list | sed -n 's/^Platforms: //p' | tr -d ,) ;;
     *)
         if ((COMP_CWORD == 1)); then

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <iostream>
 
 #include "cli/commands.hpp"
@@ -134,6 +135,13 @@ void add_commands(CLI::App& app, Arguments& given) {
       *app.add_subcommand("compare", "Show what changed between two runs; exits 1 on a regression");
   add_path(compare, "OLD_DIR", "", "The earlier run", given.old_directory, true);
   add_path(compare, "NEW_DIR", "", "The later run", given.new_directory, true);
+  compare.add_option("--format", given.report.format, "[text]")->type_name("text|json");
+
+  CLI::App& signoff =
+      *app.add_subcommand("signoff", "Join the runs and retests of a delivery into one run and verdict");
+  signoff.add_option("DIR", given.files, "The runs, oldest first")->required()->type_name("");
+  add_path(signoff, "--out", "DIR", "A new directory for the journal and reports", given.out, true);
+  add_expect(signoff, given);
 
   CLI::App& import =
       *app.add_subcommand("import", "Judge logs of nccl-tests, nvbandwidth or SuperBench like a run");
@@ -158,11 +166,12 @@ std::string version_text() {
 }
 
 // The reader checks each record, but not the free-form details that the judge and the formats look into.
-int dispatch_on_journal(const std::string& command, const Arguments& given) {
+int dispatch_on_journal(const std::string& command, const Arguments& given, const RunInfo& info) {
   try {
     if (command == "baseline") return baseline_command(given.report.directory);
     if (command == "report") return report_command(given.report, given.expect);
-    return compare_command(given.old_directory, given.new_directory);
+    if (command == "signoff") return signoff_command(given.files, given.out, given.expect, info);
+    return compare_command(given.old_directory, given.new_directory, given.report.format);
   } catch (const Error&) {
     throw;
   } catch (const std::bad_alloc&) {
@@ -188,7 +197,7 @@ int dispatch(const std::string& command, Arguments& given, RunInfo info) {
   if (command == "run") return run_command(info, given.expect, given.out);
   if (command == "plan") return plan_command(std::move(info), given.expect, given.plan);
   if (command == "import") return import_command(given.files, given.out, std::move(info));
-  return command == "list" ? list_command() : dispatch_on_journal(command, given);
+  return command == "list" ? list_command() : dispatch_on_journal(command, given, info);
 }
 
 // Every rank parses the same flags, so only the first speaks. The others linger, or mpirun would kill it
@@ -210,6 +219,8 @@ int refuse(const std::string& message, const std::vector<std::string>& arguments
 }  // namespace
 
 int execute(const std::vector<std::string>& arguments) {
+  // A file-size limit should be a write error that gets reported.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     if (arguments.size() > 1 && arguments[1] == run::worker_command)
       return run::serve_as_worker(suites::measure, suites::probe);

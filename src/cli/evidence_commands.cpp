@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "cli/expectation_files.hpp"
 #include "cli/report_files.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
@@ -16,6 +17,7 @@
 #include "journal/reader.hpp"
 #include "journal/writer.hpp"
 #include "judge/judge.hpp"
+#include "judge/signoff.hpp"
 #include "report/compare.hpp"
 #include "report/text.hpp"
 
@@ -80,13 +82,33 @@ report::JudgedRun read_judged(const std::string& directory) {
   return judged;
 }
 
+// Joining a large fleet takes a while, so what can be seen at once is refused first.
+void check_directories(const std::vector<std::string>& directories, const std::filesystem::path& out) {
+  std::error_code error;
+  if (std::filesystem::exists(out / journal::file_name, error))
+    throw UsageError{printable(out.string()) + " already holds a run", "choose a new directory with --out"};
+  std::set<std::filesystem::path> seen;
+  for (const std::string& directory : directories) {
+    if (directory.empty())
+      throw UsageError{"a directory's name is empty", "check the variable that should hold it"};
+    const std::filesystem::path path = std::filesystem::canonical(directory, error);
+    if (!error && !seen.insert(path).second)
+      throw UsageError{printable(directory) + " is named twice", "name each run once, oldest first"};
+    if (journal::is_being_written(directory))
+      throw UsageError{printable(directory) + " holds a run that is still going on", "wait for its end"};
+  }
+}
+
 }  // namespace
 
-int compare_command(const std::string& old_dir, const std::string& new_dir) {
+int compare_command(const std::string& old_dir, const std::string& new_dir, const std::string& format) {
+  if (format != "text" && format != "json")
+    throw UsageError{"compare has no format '" + printable(format) + "'", "choose text or json"};
   const report::JudgedRun before = read_judged(old_dir);
   const report::JudgedRun after = read_judged(new_dir);
   const report::Comparison comparison = report::compare(before, after);
-  report::write_comparison(std::cout, before, after, comparison);
+  (format == "json" ? report::write_comparison_json : report::write_comparison)(std::cout, before, after,
+                                                                                comparison);
   return exit_code(comparison.verdict());
 }
 
@@ -102,9 +124,30 @@ int import_command(const std::vector<std::string>& files, const std::string& out
   journal.finish(*imported.took);
 
   // Read back, so that `report` later gives the same bytes.
-  const auto [run, judgement] = read_judged(out);
-  write_report_files(out, run, judgement);
+  auto [run, judgement] = read_judged(out);
+  write_final_report_files(out, run, judgement);
   report::write_text(std::cout, run, judgement);
+  return exit_code(judgement.verdict);
+}
+
+int signoff_command(const std::vector<std::string>& directories, const std::string& out,
+                    const std::string& expect, const RunInfo& info) {
+  check_directories(directories, out);
+  Run joined = judge::join_runs(
+      directories, [&](std::size_t index) { return journal::read(directories[index]); },
+      load_expectations(expect));
+  joined.info.command = info.command;
+  joined.info.versions = info.versions;
+  journal::Journal journal{out, joined.info};
+  try {
+    journal.store(std::move(joined));
+  } catch (const Error&) {
+    journal.discard();
+    throw;
+  }
+  Judgement judgement = judge::judge(journal.run());
+  write_final_report_files(out, journal.run(), judgement);
+  report::write_text(std::cout, journal.run(), judgement);
   return exit_code(judgement.verdict);
 }
 

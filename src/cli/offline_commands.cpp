@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <iostream>
 
@@ -17,19 +18,12 @@
 namespace shakedown::cli {
 namespace {
 
-// A killed run leaves report files that are older than its journal.
-void refresh_stale_files(const std::filesystem::path& directory, const Run& run, const Judgement& judgement) {
-  std::error_code error;
-  const auto written = std::filesystem::last_write_time(directory / "report.json", error);
-  const bool stale =
-      !run.took || error || written < std::filesystem::last_write_time(directory / journal::file_name, error);
-  if (!stale || journal::is_being_written(directory)) return;
-  try {
-    write_report_files(directory, run, judgement);
-  } catch (const Error&) {
-    // The directory may be someone else's. The report on standard output is whole all the same.
-    return;
-  }
+// A killed run or a full disk leaves report files that are older than the journal. A directory that is
+// someone else's is left alone, since the report on standard output is whole all the same.
+void refresh_stale_files(const std::filesystem::path& directory, const Run& run, Judgement& judgement) {
+  const bool is_stale = !run.took || are_report_files_stale(directory);
+  if (is_stale && access(directory.c_str(), W_OK) == 0 && !journal::is_being_written(directory))
+    write_final_report_files(directory, run, judgement);
 }
 
 }  // namespace
@@ -41,7 +35,8 @@ int report_command(const ReportRequest& request, const std::string& expect) {
   const JsonText expectations = load_expectations(expect);
   Run run = journal::read(request.directory);
   if (!expect.empty()) run.info.expectations = expectations;
-  const Judgement judgement = judge::judge(run);
+  run.info.judged_again_by = expect;
+  Judgement judgement = judge::judge(run);
   if (expect.empty()) refresh_stale_files(request.directory, run, judgement);
   if (request.host.empty()) {
     format.write(std::cout, run, judgement);

@@ -47,14 +47,8 @@ class RunDirector : public run::Director {
   int conclude(const Run& run) override {
     progress_.clear();
     Judgement judgement = judge::judge(run);
-    try {
-      write_report_files(directory_, run, judgement);
+    if (write_final_report_files(directory_, run, judgement))
       std::cout << "Results are in " << printable(directory_) << "\n\n";
-    } catch (const Error& error) {
-      // A pass that report.json does not show must not reach a script.
-      judgement.findings.push_back({.message = "the report files are out of date", .fix = error.what()});
-      if (judgement.verdict == Verdict::pass) judgement.verdict = Verdict::incomplete;
-    }
     report::write_text(std::cout, run, judgement);
     std::cout.flush();
     return exit_code(judgement.verdict);

@@ -1,11 +1,13 @@
 #include "journal/writer.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/compile.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -26,6 +28,37 @@ constexpr std::size_t most_tasks_in_record = 16384;
 std::string record_of(std::string_view type, const Json& body) {
   const std::string text = dump(body);
   return fmt::format(R"({{"type":"{}"{}{})", type, body.empty() ? "" : ",", std::string_view{text}.substr(1));
+}
+
+std::string result_record(std::size_t task, const Test& test, const Result& result) {
+  Json body = encode(result);
+  body["task"] = task;
+  body["name"] = test.name;
+  return record_of("result", body);
+}
+
+bool is_plain(const Result& result) {
+  const auto is_finite = [](double number) { return std::isfinite(number); };
+  return result.status == Status::measured && !result.fault && !result.reduced && !result.is_checkpoint &&
+         result.reason.empty() && result.suspects.empty() && is_finite(result.value) &&
+         std::ranges::all_of(result.samples_s, is_finite) &&
+         std::ranges::all_of(result.role_values, is_finite);
+}
+
+// The same record without a JSON tree, which for a million results would take most of a sign-off's time.
+void add_plain_record(std::string& out, std::size_t task, const Test& test, const Result& result) {
+  const auto to = std::back_inserter(out);
+  fmt::format_to(to, FMT_COMPILE(R"({{"type":"result","task":{},"name":{},"status":"measured","value":{})"),
+                 task, json_string(test.name), result.value);
+  for (const auto& [key, numbers] :
+       {std::pair{"samples_s", &result.samples_s}, {"role_values", &result.role_values}}) {
+    if (numbers->empty()) continue;
+    fmt::format_to(to, FMT_COMPILE(R"(,"{}":[)"), key);
+    for (const float number : *numbers) fmt::format_to(to, FMT_COMPILE("{},"), number);
+    out.back() = ']';
+  }
+  if (!result.details.empty()) out.append(R"(,"details":)").append(result.details.text());
+  out += '}';
 }
 
 }  // namespace
@@ -128,11 +161,36 @@ void Journal::start(std::size_t first_task, std::size_t count) {
 }
 
 void Journal::record(std::size_t task, Result result) {
-  Json body = encode(result);
-  body["task"] = task;
-  body["name"] = run_.tasks.at(task).test->name;
   run_.results.at(task) = std::move(result);
-  append(record_of("result", body));
+  append(result_record(task, *run_.tasks[task].test, run_.results[task]));
+}
+
+void Journal::store(Run whole) {
+  set_inventory(std::move(whole.inventory));
+  run_.tasks = std::move(whole.tasks);
+  run_.results = std::move(whole.results);
+  run_.lost_hosts = std::move(whole.lost_hosts);
+  const std::vector<Task>& tasks = run_.tasks;
+  for (std::size_t first = 0, end = 0; first < tasks.size(); first = end) {
+    while (end < tasks.size() && end - first < most_tasks_in_record && tasks[end].step == tasks[first].step)
+      ++end;
+    append_plan(first, end, first > 0 && tasks[first - 1].step == tasks[first].step);
+  }
+  std::string lines;
+  for (std::size_t task = 0; task < tasks.size(); ++task) {
+    if (is_plain(run_.results[task])) {
+      add_plain_record(lines, task, *tasks[task].test, run_.results[task]);
+    } else {
+      lines += result_record(task, *tasks[task].test, run_.results[task]);
+    }
+    if (lines.size() < MiB && task + 1 < tasks.size()) {
+      lines += '\n';
+    } else {
+      append(std::exchange(lines, {}));
+    }
+  }
+  for (Finding& finding : whole.notes) note(std::move(finding));
+  if (whole.took) finish(*whole.took);
 }
 
 void Journal::note(Finding finding) {

@@ -28,6 +28,8 @@ class Journal {
   // A later result for the same task replaces an earlier one, which was a checkpoint.
   void record(std::size_t task, Result result);
   void note(Finding finding);
+  // Writes a whole run, of which this journal holds nothing yet, and keeps it. The info stays this journal's.
+  void store(Run whole);
   // Puts what was written beyond a crash of this host.
   void sync();
   void finish(Seconds took);

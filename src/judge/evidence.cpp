@@ -2,6 +2,7 @@
 
 #include "judge/cases.hpp"
 #include "model/metrics.hpp"
+#include "model/origins.hpp"
 #include "model/typed_readings.hpp"
 
 namespace shakedown::judge {
@@ -32,6 +33,14 @@ void add_host_copy(std::map<int, GpuEvidence>& gpus, const Test& test, double va
   if (rating.hop == Hop::host_link && rating.multiple == 1) best = value;
 }
 
+// Within one run the last reading includes the others.
+template <typename State>
+void add_interval(const Run& run, std::vector<Interval<State>>& intervals, Interval<State> interval) {
+  if (!intervals.empty() && origin_of(run, intervals.back().task) == origin_of(run, interval.task))
+    intervals.pop_back();
+  intervals.push_back(std::move(interval));
+}
+
 void add_readings(Evidence& evidence, std::size_t task) {
   const Test& test = *evidence.run.tasks[task].test;
   const Result& result = evidence.run.results[task];
@@ -46,11 +55,19 @@ void add_readings(Evidence& evidence, std::size_t task) {
     if (!read.gemm_tflops.empty()) gpu.soak_gemm.emplace_back(task, std::move(read.gemm_tflops));
     evidence.elapsed = std::max(evidence.elapsed, read.elapsed);
     if (!read.state) continue;
+    if (read.start) {
+      add_interval(evidence.run, gpu.earlier, {std::move(*read.start), std::move(*read.state), task});
+      continue;
+    }
     gpu.after = std::move(read.state);
     gpu.after_task = task;
   }
   for (auto& [index, nic] : evidence.nics[host]) {
     if (!readings.nics.contains(index)) continue;
+    if (readings.nic_starts.contains(index)) {
+      add_interval(evidence.run, nic.earlier, {readings.nic_starts[index], readings.nics[index], task});
+      continue;
+    }
     nic.after = std::move(readings.nics[index]);
     nic.after_task = task;
   }
@@ -149,6 +166,11 @@ Evidence::Evidence(const Run& judged)
   elapsed = run.took.value_or(elapsed);
   expect_of_gpus(*this);
   expect_of_nics(*this);
+}
+
+Seconds Evidence::elapsed_around(std::size_t task) const {
+  const Origin* origin = origin_of(run, task);
+  return origin != nullptr ? origin->took.value_or(elapsed) : elapsed;
 }
 
 }  // namespace shakedown::judge

@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "judge/inspection.hpp"
+#include "model/origins.hpp"
 #include "model/typed_readings.hpp"
 
 namespace shakedown::judge {
@@ -15,11 +16,13 @@ std::set<Resource> slowed_by_pcie(const GpuEvidence& own) {
   return slowed;
 }
 
-const Reading* best_link_reading(const GpuEvidence& own) {
+// A link trains anew at each boot, so of a sign-off's runs only the last that read it counts.
+const Reading* best_link_reading(const Run& run, const GpuEvidence& own) {
   const Reading* best = nullptr;
   for (const Reading& reading : own.telemetry) {
     if (reading.second.link &&
-        (best == nullptr || reading.second.link->gb_per_s() >= best->second.link->gb_per_s()))
+        (best == nullptr || origin_of(run, reading.first) != origin_of(run, best->first) ||
+         reading.second.link->gb_per_s() >= best->second.link->gb_per_s()))
       best = &reading;
   }
   return best;
@@ -35,7 +38,7 @@ bool check_pcie_link(const GpuInspection& at) {
   const Rule generation =
       rule_for("PCIe link generation", "", at.all.order.pcie_generation, &PcieLink::generation);
   const Rule width = rule_for("PCIe link width", "lanes", at.all.order.pcie_width, &PcieLink::width);
-  const Reading* best = best_link_reading(at.own);
+  const Reading* best = best_link_reading(at.all.evidence.run, at.own);
   if (best == nullptr || !expected) {
     const Gap gap = reading_gap(at.own.planned.telemetry, !at.own.telemetry.empty());
     at.all.log.skip(generation, at.part, gap);
@@ -58,11 +61,14 @@ void check_pcie_hops(const GpuInspection& at) {
   const Rule rule{.name = "PCIe links above the GPUs", .source = "what both ends of each link support"};
   const GpuEvidence& own = at.own;
   // Other tests than the health suite's store only the hops that are in doubt.
-  const bool has_hops = std::any_of(own.telemetry.begin(), own.telemetry.end(),
-                                    [](const Reading& reading) { return !reading.second.hops.empty(); });
+  const auto last = std::find_if(own.telemetry.rbegin(), own.telemetry.rend(),
+                                 [](const Reading& reading) { return !reading.second.hops.empty(); });
+  const bool has_hops = last != own.telemetry.rend();
+  const Run& run = at.all.evidence.run;
   if (!has_hops || !own.expected_link)
     return at.all.log.skip(rule, at.part, reading_gap(own.planned.gpu_state, has_hops || own.after));
   for (const auto& [task, telemetry] : own.telemetry) {
+    if (origin_of(run, task) != origin_of(run, last->first)) continue;
     const std::string hop =
         describe_bad_hop(telemetry.hops, at.gpu.pci, *own.expected_link, own.best_host_copy_gb_per_s);
     if (hop.empty()) continue;
@@ -81,6 +87,13 @@ bool check_nvlinks(const GpuInspection& at) {
   std::optional<int> up = own.before.nvlinks_up;
   if (own.after && own.after->nvlinks_up)
     up = std::min(up.value_or(*own.after->nvlinks_up), *own.after->nvlinks_up);
+  // A link that an earlier run lost under load is not cleared by coming up again.
+  std::vector<std::size_t> lost_in;
+  for (const auto& [before, after, task] : own.earlier) {
+    if (!after.nvlinks_up || !(after.nvlinks_up < before.nvlinks_up) || after.nvlinks_up > up) continue;
+    up = after.nvlinks_up;
+    lost_in = {task};
+  }
   if (!up || own.expected_nvlinks.value_or(0) == 0) {
     at.all.log.skip(rule, at.part, at.gpu.mig ? Gap::mig_slice : up ? Gap::no_nvlinks : Gap::unreadable);
     return false;
@@ -90,7 +103,7 @@ bool check_nvlinks(const GpuInspection& at) {
       Severity::fail, Kind::link_state, fmt::format("{} of {} NVLinks are up", *up, *own.expected_nvlinks),
       "check `nvidia-smi nvlink -s` and the fabric manager's log; if a reboot does not bring them up, have "
       "the GPU reseated; if it is built so, set nvlinks in an expectation file",
-      {}, downstream_of(Resource::peer_link));
+      std::move(lost_in), downstream_of(Resource::peer_link));
   return true;
 }
 

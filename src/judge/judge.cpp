@@ -9,6 +9,7 @@
 #include "judge/ledger.hpp"
 #include "judge/omissions.hpp"
 #include "judge/retests.hpp"
+#include "model/origins.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -61,6 +62,14 @@ void merge_host_wide_cases(const Inventory& inventory, Cases& cases) {
   cases = std::move(kept);
 }
 
+void name_origins(const Run& run, Cases& cases) {
+  for (Case& found : cases) {
+    Finding& finding = found.finding;
+    const Origin* origin = finding.results.empty() ? nullptr : origin_of(run, finding.results.front());
+    if (origin != nullptr) finding.message += fmt::format(" (from {})", origin->name);
+  }
+}
+
 void give_verdicts(Coverage coverage, Cases cases, Judgement& judgement) {
   for (Case& found : cases) {
     for (const std::size_t host : found.in_doubt) coverage.by_host[host] = false;
@@ -87,6 +96,7 @@ Judgement judge(const Run& run) {
   Examination examination{run};
   auto& [evidence, standards, cases, diagnoses] = examination;
   const Severities severities = conclude(run, diagnoses, cases);
+  name_origins(run, cases);
   for (const Finding& note : run.notes) cases.push_back({note});
   Coverage coverage = find_coverage(run, standards, cases);
 

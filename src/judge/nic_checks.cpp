@@ -109,45 +109,68 @@ class NicCheck {
   }
 
   // Nothing if the counter was not read before the run, or was full by then.
-  std::optional<double> growth_of(const PortCounter& counter) const {
-    const auto before = own_.before.counters.find(counter.name);
-    if (before == own_.before.counters.end() || (counter.is_full && counter.count == before->second))
+  static std::optional<double> growth_of(const PortCounter& counter, const NicState& start) {
+    const auto before = start.counters.find(counter.name);
+    if (before == start.counters.end() || (counter.is_full && counter.count == before->second))
       return std::nullopt;
     // A fabric manager may clear the counters at any time.
     return counter.count < before->second ? counter.count : counter.count - before->second;
   }
 
-  void check_errors() {
-    struct Worst {
-      Rule rule;
-      std::optional<double> growth;
-      Outcome outcome = Outcome::pass;
-    };
-    Worst errors{error_rate_rule(all_.evidence.elapsed, "RDMA port errors", all_.order.limits.port_errors,
-                                 port_errors_per_hour, port_errors_per_hour)};
-    Worst drops{{"RDMA link drops", Bound::at_most, 0, "drops", "none is allowed"}};
+  struct Worst {
+    Rule rule;
+    std::optional<double> growth;
+    Outcome outcome = Outcome::pass;
+  };
+  // What the port counted during one run.
+  struct Counted {
+    Outcome outcome() const { return std::max(errors.outcome, drops.outcome); }
+
+    Worst errors;
+    Worst drops;
     std::vector<std::string> grown;
-    for (const PortCounter& counter : counters_of(own_.after.value_or(NicState{}))) {
-      const std::optional<double> growth = growth_of(counter);
-      Worst& worst = counter.counts_link_drops ? drops : errors;
+    std::size_t task = 0;
+  };
+
+  Counted count(const Interval<NicState>& interval, Seconds elapsed) const {
+    Counted counted{.errors = {error_rate_rule(elapsed, "RDMA port errors", all_.order.limits.port_errors,
+                                               port_errors_per_hour, port_errors_per_hour)},
+                    .drops = {{"RDMA link drops", Bound::at_most, 0, "drops", "none is allowed"}},
+                    .task = interval.task};
+    for (const PortCounter& counter : counters_of(interval.after)) {
+      const std::optional<double> growth = growth_of(counter, interval.before);
+      Worst& worst = counter.counts_link_drops ? counted.drops : counted.errors;
       worst.growth = std::max(worst.growth, growth);
       if (!(growth > 0.0)) continue;
-      grown.push_back(
+      counted.grown.push_back(
           fmt::format("{} by {:.0f}{}", counter.name, *growth, counter.is_full ? " or more" : ""));
       const bool fails = growth > worst.rule.limit || counter.is_full;
       worst.outcome = std::max(worst.outcome, fails ? Outcome::fail : Outcome::warn);
     }
-    for (const Worst* worst : {&errors, &drops}) {
+    return counted;
+  }
+
+  // Of a sign-off's runs, the one that came off worst counts.
+  void check_errors() {
+    std::vector<Interval<NicState>> intervals = own_.earlier;
+    if (own_.after) intervals.push_back({own_.before, *own_.after, own_.after_task});
+    Counted counted = count({}, all_.evidence.elapsed);
+    for (const Interval<NicState>& interval : intervals) {
+      Counted next = count(interval, all_.evidence.elapsed_around(interval.task));
+      if (next.outcome() >= counted.outcome()) counted = std::move(next);
+    }
+    for (const Worst* worst : {&counted.errors, &counted.drops}) {
       if (worst->growth) {
         all_.log.record(worst->rule, part_, *worst->growth, worst->outcome);
       } else {
-        all_.log.skip(worst->rule, part_, reading_gap(own_.after_is_planned, own_.after.has_value()));
+        all_.log.skip(worst->rule, part_, reading_gap(own_.after_is_planned, !intervals.empty()));
       }
     }
-    if (grown.empty()) return;
-    add(std::max(errors.outcome, drops.outcome) == Outcome::fail ? Severity::fail : Severity::warn,
-        Kind::errors, "the port's counters grew during the run: " + join(grown),
-        "clean or replace the cable and its optics");
+    if (counted.grown.empty()) return;
+    add(counted.outcome() == Outcome::fail ? Severity::fail : Severity::warn, Kind::errors,
+        "the port's counters grew during the run: " + join(counted.grown),
+        "clean or replace the cable and its optics")
+        .finding.results = {counted.task};
   }
 
   void note_blind_counters() {

@@ -74,6 +74,30 @@ void list_parts(const Run& run, const Standards& standards, std::vector<NotCheck
   unless_measured(has_nics, Resource::nic, "the speed of the NICs");
 }
 
+// A sign-off's runs may each have had only some of its hosts.
+void list_whole_fleet(const Run& run, std::vector<NotChecked>& not_checked) {
+  const std::size_t hosts = run.inventory.hosts.size();
+  if (run.info.joined.empty() || hosts <= 2) return;
+  bool has_collectives = false;
+  for (std::size_t index = 0; index < run.tasks.size(); ++index) {
+    const Task& task = run.tasks[index];
+    const Result& result = run.results[index];
+    if (task.hosts.size() == hosts && result.status == Status::measured && !result.reduced) return;
+    has_collectives |= task.test->elastic && task.test->resource == Resource::network;
+  }
+  if (has_collectives)
+    not_checked.push_back({"collectives over all hosts",
+                           "no run has had them all together, sound and with the parts that they have now"});
+}
+
+std::size_t count_hosts_tested_alone(const Run& run) {
+  std::vector<bool> is_alone(run.inventory.hosts.size(), true);
+  for (const Task& task : run.tasks) {
+    for (const std::size_t host : task.hosts) is_alone[host] = is_alone[host] && task.hosts.size() == 1;
+  }
+  return static_cast<std::size_t>(std::ranges::count(is_alone, true));
+}
+
 bool has_a_limit_of_its_own(const Cohort& cohort) {
   return !cohort.limits.empty() && cohort.limits.front().against != Against::peers;
 }
@@ -128,6 +152,7 @@ void list_metrics(const Run& run, const Standards& standards, std::vector<NotChe
 void list_unchecked_speeds(const Run& run, const Standards& standards, std::vector<NotChecked>& not_checked) {
   list_suites(run, not_checked);
   list_parts(run, standards, not_checked);
+  list_whole_fleet(run, not_checked);
   list_metrics(run, standards, not_checked);
 }
 
@@ -194,7 +219,11 @@ std::string scope_of(const Run& run) {
   if (options.size()) limits.push_back(fmt::format("sizes up to {}", format_size(*options.size())));
   if (options.partial) limits.emplace_back("only part of the order's hosts");
   if (options.host_only) limits.emplace_back("without GPUs");
-  if (run.inventory.hosts.size() == 1) limits.emplace_back("one host, so not its network");
+  if (run.inventory.hosts.size() == 1) {
+    limits.emplace_back("one host, so not its network");
+  } else if (const std::size_t alone = run.info.joined.empty() ? 0 : count_hosts_tested_alone(run)) {
+    limits.push_back("not the network of " + count_of(alone, "host"));
+  }
   return join(limits, "; ");
 }
 

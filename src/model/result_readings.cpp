@@ -1,5 +1,6 @@
 #include "model/result_readings.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "model/serialize.hpp"
@@ -32,19 +33,31 @@ GpuReadings gpu_readings(const Test& test, const Json& details) {
   if (const Json& telemetry = at(details, "telemetry"); telemetry.is_object())
     readings.telemetry = decode<Telemetry>(telemetry);
   if (const Json& state = at(details, "state"); state.is_object()) readings.state = decode<GpuState>(state);
+  if (const Json& start = at(details, "start_state"); start.is_object())
+    readings.start = decode<GpuState>(start);
   if (const Json& elapsed = at(details, "elapsed_s"); elapsed.is_number())
     readings.elapsed = Seconds{elapsed.get<double>()};
   readings.gemm_tflops = line_of(at(details, "series"), "gemm");
   return readings;
 }
 
+std::map<int, NicState> nic_states(const Json& by_part) {
+  std::map<int, NicState> states;
+  for (const auto& nic : by_part.items()) {
+    if (const auto index = part_number(nic.key(), "nic")) states[*index] = decode<NicState>(nic.value());
+  }
+  return states;
+}
+
+// A search of the text is many times quicker than parsing it, and a run may hold a million results.
+bool mentions(const Result& result, std::string_view key) {
+  return result.details.text().find(key) != std::string_view::npos;
+}
+
 }  // namespace
 
 ResultReadings readings_of(const Test& test, const Result& result) {
-  // A search of the text is many times quicker than parsing it, and a run may hold a million results.
-  const std::string_view text = result.details.text();
-  if (text.find("\"telemetry\"") == std::string_view::npos && text.find("\"nics\"") == std::string_view::npos)
-    return {};
+  if (!mentions(result, "\"telemetry\"") && !mentions(result, "\"nics\"")) return {};
   const Json details = result.details.parse();
   ResultReadings readings;
   if (const Json& members = at(details, "members"); members.is_array()) {
@@ -52,11 +65,25 @@ ResultReadings readings_of(const Test& test, const Result& result) {
   } else if (details.contains("telemetry")) {
     readings.gpus.push_back(gpu_readings(test, details));
   }
-  for (const auto& nic : at(details, "nics").items()) {
-    if (const auto index = part_number(nic.key(), "nic"))
-      readings.nics[*index] = decode<NicState>(nic.value());
-  }
+  readings.nics = nic_states(at(details, "nics"));
+  readings.nic_starts = nic_states(at(details, "nic_start_states"));
   return readings;
+}
+
+void store_start_states(const Test& test, Result& result, const Host& host) {
+  if (!mentions(result, "\"state\"") && !mentions(result, "\"nics\"")) return;
+  Json details = result.details.parse();
+  const auto store = [&](Json& of_one_gpu) {
+    const Gpu* gpu = host.find_gpu(gpu_readings(test, of_one_gpu).gpu);
+    if (gpu != nullptr && of_one_gpu.contains("state")) of_one_gpu["start_state"] = gpu->facts.parse();
+  };
+  store(details);
+  if (at(details, "members").is_array()) std::ranges::for_each(details["members"], store);
+  for (const Nic& nic : host.nics) {
+    const std::string part = nic_part(nic.index);
+    if (at(details, "nics").contains(part)) details["nic_start_states"][part] = nic.facts.parse();
+  }
+  result.details = details;
 }
 
 GpuState state_of(const Gpu& gpu) { return decode<GpuState>(gpu.facts.parse()); }

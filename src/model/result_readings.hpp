@@ -29,8 +29,9 @@ struct ResultReadings {
 // Quick for the many results that hold none.
 ResultReadings readings_of(const Test& test, const Result& result);
 
-// Adds to a result's states the ones that `then` had before its run, wherever `now` holds later ones.
-void store_start_states(const Test& test, Result& result, const Host& then, const Host& now);
+// Puts beside each state in a result the one that its host had before that run, for a sign-off whose
+// inventory is of a later run.
+void store_start_states(const Test& test, Result& result, const Host& host);
 
 // From before the run.
 GpuState state_of(const Gpu& gpu);

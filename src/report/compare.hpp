@@ -50,5 +50,7 @@ struct JudgedRun {
 Comparison compare(const JudgedRun& before, const JudgedRun& after);
 void write_comparison(std::ostream& out, const JudgedRun& before, const JudgedRun& after,
                       const Comparison& comparison);
+void write_comparison_json(std::ostream& out, const JudgedRun& before, const JudgedRun& after,
+                           const Comparison& comparison);
 
 }  // namespace shakedown::report

@@ -50,6 +50,8 @@ std::string summary_of(const Finding& finding) {
 
 void write_drain(std::ostream& out, const Run& run, const Judgement& judgement) {
   const bool simulated = run.info.source == Source::simulated;
+  if (const std::string again = second_judgement_of(run); !again.empty())
+    out << "# " << printable(again) << '\n';
   out << fmt::format("# Shakedown, {} {}: {}\n", name_of(run.info.source), printable(run.info.started),
                      name_of(judgement.verdict));
   std::vector<bool> drained(judgement.hosts.size());

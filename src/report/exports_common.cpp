@@ -125,4 +125,15 @@ std::string text_in(const JsonText& object, const char* key) {
   return member != parsed.end() && member->is_string() ? member->get<std::string>() : "";
 }
 
+std::string summary_of(const Origin& origin) {
+  return fmt::format("{}, {}, {}; {} of its results count", origin.started, count_of(origin.hosts, "host"),
+                     origin.took ? format_time(*origin.took) : "cut short", origin.task_count);
+}
+
+std::string second_judgement_of(const Run& run) {
+  if (run.info.judged_again_by.empty()) return "";
+  return fmt::format("Judged again by {}, in place of the expectations that it ran with",
+                     run.info.judged_again_by);
+}
+
 }  // namespace shakedown::report

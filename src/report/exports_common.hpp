@@ -45,4 +45,9 @@ std::string text_in(const JsonText& object, const char* key);
 // Empty if it is not known.
 inline std::string serial_of(const Gpu& gpu) { return text_in(gpu.facts, "serial"); }
 
+// "2026-01-31T12:00:00Z, 64 hosts, 12 min; 70000 of its results count"
+std::string summary_of(const Origin& origin);
+// Empty unless `report --expect` has replaced the run's own expectations.
+std::string second_judgement_of(const Run& run);
+
 }  // namespace shakedown::report

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "model/names.hpp"
+#include "model/origins.hpp"
 #include "report/checks.hpp"
 #include "report/exports.hpp"
 #include "report/exports_common.hpp"
@@ -59,7 +60,7 @@ std::map<const Finding*, std::string> component_fields(const Run& run, const Jud
 void write_csv(std::ostream& out, const Run& run, const Judgement& judgement) {
   out << "host,peer,suite,name,status,value,unit,bytes,reason,hosts,retest,"
          "severity,kind,finding,verdict,source,against,limit,limit_source,margin,component,component_"
-         "hosts\r\n";
+         "hosts,run\r\n";
   const auto components = component_fields(run, judgement);
   const std::vector<const Finding*> findings = findings_by_result(run, judgement);
   for (std::size_t index = 0; index < run.tasks.size(); ++index) {
@@ -67,17 +68,19 @@ void write_csv(std::ostream& out, const Run& run, const Judgement& judgement) {
     const Test& test = *task.test;
     const Result& result = run.results[index];
     const Finding* finding = findings[index];
+    const Origin* origin = origin_of(run, index);
     const bool has_value = result.status == Status::measured && std::isfinite(result.value);
     const Verdict verdict = task.hosts.size() <= 2 ? judgement.hosts[task.hosts.front()] : judgement.verdict;
-    out << fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}\r\n", field(host_of(run, task)),
-                       field(peer_of(run, task)), field(test.suite), field(test.name), name_of(result.status),
-                       has_value ? fmt::format("{}", result.value) : "", field(test.unit),
-                       size_field(test.bytes), field(result.reason), task.hosts.size(),
-                       task.retest_of.has_value(), finding != nullptr ? name_of(finding->severity) : "",
-                       finding != nullptr ? name_of(finding->kind) : "",
-                       finding != nullptr ? field(finding->message) : "", name_of(verdict),
-                       name_of(run.info.source), check_fields(judgement, index),
-                       components.contains(finding) ? components.at(finding) : ",");
+    out << fmt::format(
+        "{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}\r\n", field(host_of(run, task)),
+        field(peer_of(run, task)), field(test.suite), field(test.name), name_of(result.status),
+        has_value ? fmt::format("{}", result.value) : "", field(test.unit), size_field(test.bytes),
+        field(result.reason), task.hosts.size(), task.retest_of.has_value(),
+        finding != nullptr ? name_of(finding->severity) : "",
+        finding != nullptr ? name_of(finding->kind) : "", finding != nullptr ? field(finding->message) : "",
+        name_of(verdict), name_of(run.info.source), check_fields(judgement, index),
+        components.contains(finding) ? components.at(finding) : ",",
+        origin != nullptr ? field(origin->name) : "");
   }
 }
 

@@ -82,8 +82,13 @@ void write_suite(std::ostream& out, const Run& run, const std::string& name, con
   const std::string suite = markup(name);
   out << fmt::format(R"(<testsuite name="{}" tests="{}" failures="{}" errors="{}" skipped="{}">)", suite,
                      cases.size(), count(Ending::failure), count(Ending::error), count(Ending::skipped))
-      << fmt::format("\n<properties><property name=\"source\" value=\"{}\"/></properties>\n",
-                     name_of(run.info.source));
+      << "\n<properties>";
+  const auto property = [&](const char* key, const std::string& value) {
+    if (!value.empty()) out << fmt::format(R"(<property name="{}" value="{}"/>)", key, markup(value));
+  };
+  property("source", std::string{name_of(run.info.source)});
+  property("judged_again_by", run.info.judged_again_by);
+  out << "</properties>\n";
   for (const Case& item : cases) {
     out << fmt::format(R"(<testcase classname="{}.{}" name="{}">)", suite, markup(item.group),
                        markup(item.name));

@@ -9,6 +9,7 @@
 
 #include "core/statistics.hpp"
 #include "model/names.hpp"
+#include "model/origins.hpp"
 #include "model/serialize.hpp"
 #include "report/checks.hpp"
 #include "report/exports_common.hpp"
@@ -163,7 +164,7 @@ class Writer {
     line_ += "]}";
   }
 
-  void result(const Task& task, const Result& result, const TightestCheck* tightest) {
+  void result(const Task& task, const Result& result, const TightestCheck* tightest, const Origin* origin) {
     const bool measured = result.status == Status::measured;
     open_task(task);
     add(FMT_COMPILE(R"(,"status":"{}","reason":{},"value":)"), name_of(result.status),
@@ -183,6 +184,7 @@ class Writer {
     } else {
       line_ += R"(,"check":null,"margin":null)";
     }
+    if (origin != nullptr) add(FMT_COMPILE(R"(,"run":{})"), json_string(origin->name));
     add(FMT_COMPILE(R"(,"unit":{},"retest_of":{},"stats":{{)"),
         task.test->unit.empty() ? "null" : json_string(task.test->unit),
         task.retest_of ? std::to_string(*task.retest_of) : "null");
@@ -237,12 +239,14 @@ class Writer {
 }  // namespace
 
 void write_json(std::ostream& out, const Run& run, const Judgement& judgement) {
-  const Json about{{"command", run.info.command},
-                   {"started", run.info.started},
-                   {"took_s", run.took ? Json(run.took->count()) : Json{}},
-                   {"versions", run.info.versions},
-                   {"options", encode(run.info.options)},
-                   {"expectations", run.info.expectations.parse()}};
+  Json about{{"command", run.info.command},
+             {"started", run.info.started},
+             {"took_s", run.took ? Json(run.took->count()) : Json{}},
+             {"versions", run.info.versions},
+             {"options", encode(run.info.options)},
+             {"expectations", run.info.expectations.parse()}};
+  for (const Origin& origin : run.info.joined) about["joined"].push_back(encode(origin));
+  if (!run.info.judged_again_by.empty()) about["judged_again_by"] = run.info.judged_again_by;
   out << fmt::format(
       "{{\"schema\": {}, \"verdict\": \"{}\", \"source\": \"{}\", \"scope\": {},\n\"run\": {},\n",
       schema_version, name_of(judgement.verdict), name_of(run.info.source), dump(or_null(judgement.scope)),
@@ -255,7 +259,7 @@ void write_json(std::ostream& out, const Run& run, const Judgement& judgement) {
   writer.ranks_and_hosts(&judgement);
   out << ",\n";
   writer.list("results", run.tasks.size(), [&](std::size_t task) {
-    writer.result(run.tasks[task], run.results[task], tightest_of(judgement, task));
+    writer.result(run.tasks[task], run.results[task], tightest_of(judgement, task), origin_of(run, task));
   });
   out << "}\n";
 }

@@ -123,6 +123,9 @@ void write(std::ostream& out, const Run& run, const Judgement& judgement,
                      describe_fleet(inventory),
                      run.took && run.info.source != Source::imported ? ", " + format_time(*run.took) : "");
   if (run.info.source == Source::simulated) out << "SIMULATED: no figure below comes from hardware.\n";
+  for (const Origin& origin : run.info.joined)
+    out << printable(fmt::format("Joins {}: {}", origin.name, summary_of(origin))) << '\n';
+  if (const std::string again = second_judgement_of(run); !again.empty()) out << printable(again) << ".\n";
   out << '\n';
   if (only_host || inventory.hosts.size() == 1) {
     write_host_layout(out, inventory, inventory.hosts[only_host.value_or(0)]);

@@ -25,8 +25,7 @@ void handle(int signal, void (*handler)(int)) {
 
 void catch_stop_signals() {
   for (const int signal : stop_signals) handle(signal, [](int number) { caught_signal = number; });
-  // A file-size limit should be a write error that gets reported, and a closed pipe should not end the run.
-  handle(SIGXFSZ, SIG_IGN);
+  // A closed pipe should not end the run.
   handle(SIGPIPE, SIG_IGN);
 }
 

@@ -91,15 +91,14 @@ def repeat_run(source: Path, target: Path, hosts: int) -> tuple[int, int]:
     return repeater.copies * small, repeater.new_tasks[-1].stop
 
 
-def measure(binary: Path, run: Path, name: str) -> str:
-    output = run / f"output.{name}"
+def measure(output: Path, *command: str | Path) -> str:
     with output.open("w") as file:
         start = time.monotonic()
-        process = subprocess.Popen([binary, "report", run, "--format", name], stdout=file)
+        process = subprocess.Popen(command, stdout=file)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.monotonic() - start
     if os.waitstatus_to_exitcode(status) not in (0, 1, 3):
-        raise SystemExit(f"report --format {name} failed")
+        raise SystemExit(f"{' '.join(map(str, command))} failed")
     return (
         f"{seconds:6.2f} s ({usage.ru_utime + usage.ru_stime:5.2f} s of CPU), {usage.ru_maxrss / 1024:4.0f} MiB, "
         f"{os.path.getsize(output) / 1e6:7.2f} MB written"
@@ -120,9 +119,9 @@ def main() -> None:
             hosts, results = repeat_run(arguments.run, run, wanted)
             print(f"{hosts} hosts, {results} results, {os.path.getsize(run / 'journal.jsonl') / 1e6:.0f} MB of journal")
             # The first report also writes report.json and report.html, as after a killed run.
-            print(f"  {'rebuild':10} {measure(arguments.binary, run, 'text')}", flush=True)
-            for name in arguments.formats:
-                print(f"  {name:10} {measure(arguments.binary, run, name)}", flush=True)
+            for label, name in [("rebuild", "text"), *((name, name) for name in arguments.formats)]:
+                figures = measure(run / f"output.{name}", arguments.binary, "report", run, "--format", name)
+                print(f"  {label:10} {figures}", flush=True)
 
 
 if __name__ == "__main__":

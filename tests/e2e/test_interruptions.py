@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -155,6 +156,27 @@ def test_a_disk_that_fills_is_no_pass_and_the_summary_keeps_the_results(tmp_path
     assert "cannot write" in done.stdout and "Inside a GPU" in done.stdout
     assert len(journalled(tmp_path / "out")) > 20
     assert shakedown("report", tmp_path / "out").returncode == 3
+
+
+def test_a_disk_that_fills_with_the_reports_leaves_one_verdict_and_report_mends_it(tmp_path):
+    environment = write_scenario(tmp_path, gpus=4)
+    whole = simulate(tmp_path / "whole", "--suite", "copy", gpus=4).directory
+    limit = max((whole / name).stat().st_size for name in ("report.html", "report.json")) * 19 // 20
+    assert (whole / "journal.jsonl").stat().st_size < limit
+    full = {"env": environment, "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))}
+    out = tmp_path / "out"
+
+    def verdicts(done):
+        stored = json.loads((out / "report.json").read_text())["verdict"]
+        on_page = re.search(r"<title>.*?(pass|fail|incomplete)", (out / "report.html").read_text(), re.IGNORECASE)[1]
+        return done.returncode, done.stdout.splitlines()[-1].split()[1].rstrip(".,:"), stored, on_page.lower()
+
+    incomplete = (3, "INCOMPLETE", "incomplete", "incomplete")
+    assert verdicts(execute(SIM, "run", "--suite", "copy", "--out", out, **full)) == incomplete
+    # The launch scripts take their exit code from this.
+    assert verdicts(shakedown("report", out, **full)) == incomplete
+    assert verdicts(shakedown("report", out)) == (0, "PASS", "pass", "pass")
+    assert sorted(path.name for path in out.iterdir()) == ["journal.jsonl", "report.html", "report.json"]
 
 
 def in_flight(out):

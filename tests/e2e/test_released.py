@@ -2,23 +2,13 @@
 as that release wrote them."""
 
 import json
-import tarfile
 
 import jsonschema
 import pytest
-from harness import ROOT, fault, shakedown, simulate, strict_json
+from harness import fault, shakedown, simulate, strict_json
 
 RUNS = ["cut-short", "faulty-fleet", "h100-quick", "h100-soak", "healthy-fleet", "imported", "soak"]
 EXIT_CODES = {"pass": 0, "fail": 1, "incomplete": 3}
-
-
-@pytest.fixture
-def released(tmp_path):
-    """A copy for each test, since `report` may rewrite a run's report files."""
-    with tarfile.open(ROOT / "tests/data/released-b08f70d.tar.xz") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(tmp_path)
-    return tmp_path / "b08f70d"
 
 
 def assert_keeps(new, old, path):

@@ -197,3 +197,10 @@ def test_an_install_works_after_it_is_moved(tmp_path):
     completion = moved / "share/bash-completion/completions/shakedown"
     complete = '. "$1"; COMP_WORDS=(shakedown run --suite copy,me); COMP_CWORD=3; _shakedown "$2"; echo $COMPREPLY'
     assert execute("bash", "-c", complete, "bash", completion, REAL).stdout == "copy,memory\n"
+
+
+def test_a_duration_without_the_soak_is_warned_of_and_listed_as_not_checked(tmp_path):
+    done = shakedown("run", *SMALL, "--duration", "8h", "--out", tmp_path / "out")
+    assert "warning" in done.stderr and "soak" in done.stderr
+    report = strict_json((tmp_path / "out" / "report.json").read_text())
+    assert any(item["what"].startswith("--duration 8") for item in report["not_checked"])

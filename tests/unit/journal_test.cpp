@@ -66,6 +66,23 @@ TEST_F(JournalFile, KeepsTheFabricAndRefusesOneThatPointsNowhere) {
   EXPECT_EQ(read(journal.directory()).notes.size(), 1U);
 }
 
+TEST_F(JournalFile, AWholeRunIsStoredWithEveryResultAndStep) {
+  shakedown::Run whole{
+      .inventory = {.hosts = {Host{.name = "node2"}}}, .tasks = step_of(3), .took = Seconds{5}};
+  whole.tasks[2].step = 1;
+  whole.tasks[2].retest_of = 0;
+  whole.results = {ordinary, {.reason = "a \"reason\""}, {.status = Status::measured, .value = 1e300}};
+  journal.store(whole);
+  const shakedown::Run stored = read(journal.directory());
+  ASSERT_EQ(stored.tasks.size(), 3U);
+  for (std::size_t task = 0; task < 3; ++task) {
+    EXPECT_EQ(encode(stored.results[task]), encode(whole.results[task]));
+    EXPECT_EQ(stored.tasks[task].step, whole.tasks[task].step);
+    EXPECT_EQ(stored.tasks[task].retest_of, whole.tasks[task].retest_of);
+  }
+  EXPECT_EQ(stored.took, whole.took);
+}
+
 TEST_F(JournalFile, TasksThatRanTogetherHaveOneStepInMemoryAndWhenReadBack) {
   journal.plan(step_of(2));
   journal.plan(step_of(1));

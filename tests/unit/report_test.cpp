@@ -103,7 +103,7 @@ TEST(Checks, AResultThatWasHeldToNothingHasNoCheck) {
     const Json result = Json::parse(as("json", judged))["results"][0];
     EXPECT_TRUE(result.at("check").is_null() && result.at("margin").is_null());
     EXPECT_FALSE(result.contains("role_values"));
-    EXPECT_TRUE(as("csv", judged).ends_with(",pass,measured,,,,,,\r\n"));
+    EXPECT_TRUE(as("csv", judged).ends_with(",pass,measured,,,,,,,\r\n"));
   }
 }
 
@@ -170,7 +170,7 @@ TEST(Checks, CsvHasARowForEachCheckAndEachOmission) {
   const Lines rows = lines_with(table, ",");
   EXPECT_EQ(rows.size(), 6U);
   for (const std::string& row : rows) EXPECT_EQ(split(row, ',').size(), split(rows[0], ',').size()) << row;
-  EXPECT_TRUE(as("csv", checked_fleet()).ends_with(",measured,floor,40,the order,0.125,,\r\n"));
+  EXPECT_TRUE(as("csv", checked_fleet()).ends_with(",measured,floor,40,the order,0.125,,,\r\n"));
 }
 
 TEST(Checks, UsersTextStaysText) {

@@ -55,6 +55,8 @@ std::string summary_html(const Run& run, const Judgement& judgement) {
   } else if (run.info.source != Source::imported) {
     facts.push_back("took " + format_time(*run.took));
   }
+  if (!run.info.joined.empty()) facts.push_back("a sign-off of " + count_of(run.info.joined.size(), "run"));
+  if (std::string again = second_judgement_of(run); !again.empty()) facts.push_back(std::move(again));
   const auto figure = [](std::ptrdiff_t count, std::string_view target, std::string_view label) {
     return fmt::format(R"(<a href="#{}"><b>{}</b>{}</a>)", target, count, label);
   };
@@ -171,6 +173,9 @@ std::string run_html(const Run& run) {
   };
   add("source", name_of(run.info.source));
   add("started", run.info.started);
+  if (!run.info.judged_again_by.empty()) add("judged again by", run.info.judged_again_by);
+  for (const Origin& origin : run.info.joined)
+    add("joins", fmt::format("{}: {}. {}", origin.name, summary_of(origin), origin.command));
   for (const auto& [name, version] : run.info.versions) add(name, version);
   std::map<std::string, std::map<std::string, std::vector<std::string>>> hosts_by_version;
   for (const Host& host : run.inventory.hosts) {
