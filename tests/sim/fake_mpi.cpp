@@ -4,6 +4,7 @@
 #include <mpi.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "core/error.hpp"
 #include "tests/sim/network.hpp"
@@ -47,6 +48,10 @@ int MPI_Isend(const void* data, int count, MPI_Datatype type, int to, int tag, M
               MPI_Request* request) {
   constexpr double small_message_s = 3e-6;
   constexpr double between_messages_s = 0.3e-6;
+  // Open MPI over UCX is unsafe with a second thread, even when the two take turns.
+  int is_main_thread = 0;
+  PMPI_Is_thread_main(&is_main_thread);
+  if (is_main_thread == 0) std::abort();
   if (type == MPI_BYTE && count <= 64) {
     virtual_time() += small_message_s;
   } else if (type == MPI_BYTE) {

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "core/error.hpp"
 #include "core/files.hpp"
@@ -42,6 +43,8 @@ Seconds time_on_host(const std::function<void()>& work) {
 }
 
 std::optional<std::string> read_system_file(const std::filesystem::path& path) {
+  // These files take the driver's lock, which a hung GPU may hold for ever. Only a worker can be given up.
+  if (path.string().starts_with("/proc/driver/nvidia/gpus") && sim::worker_name().empty()) std::abort();
   if (path.string().starts_with("/sys/") || path.string().starts_with("/proc/driver/"))
     return sim::read_sysfs(path);
   auto content = read_if_present(path);
