@@ -71,9 +71,23 @@ find_mpirun() {
     fi
 }
 
+# use_hydra RANKS_PER_HOST. MPICH's launcher passes the environment on and binds nothing.
+# It goes by this name because plain `mpirun` may be Open MPI's.
+use_hydra() {
+    if ! command -v mpiexec.hydra >/dev/null; then
+        echo "${0##*/}: this build uses MPICH, but there is no mpiexec.hydra. Fix: put MPICH's bin folder on PATH, or use srun." >&2
+        exit 3
+    fi
+    launcher=(mpiexec.hydra -ppn "$1")
+}
+
 # Sets `launcher` to an mpirun command. Remote ranks get no environment unless it is named.
 use_mpirun() {
     local name mpirun
+    if [[ $("$shakedown" --version) == *'mpi: MPICH'* ]]; then
+        use_hydra "$(ranks_per_host)"
+        return
+    fi
     find_mpirun
     launcher=("$mpirun" --bind-to none --oversubscribe --map-by "ppr:$(ranks_per_host):node")
     # Open MPI 4 prints a paragraph for every verdict but a pass, and needs ssh even for this host alone.

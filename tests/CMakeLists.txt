@@ -3,6 +3,7 @@ if(SHAKEDOWN_HAS_NCCL)
 endif()
 
 include(fuzz/Fuzzers.cmake)
+include(cluster/Mpich.cmake)
 
 find_package(GTest)
 if(NOT GTest_FOUND)

@@ -4,6 +4,7 @@
 #include <hwloc.h>
 #include <mpi.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/platform.hpp"
@@ -22,6 +23,7 @@ std::map<std::string, std::string> versions() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> mpi{};
   int length = 0;
   MPI_Get_library_version(mpi.data(), &length);
+  std::ranges::replace(mpi, '\t', ' ');  // MPICH has one before its number.
   const std::string_view mpi_name = mpi.data();
   std::map<std::string, std::string> found{
       {"shakedown", SHAKEDOWN_VERSION},

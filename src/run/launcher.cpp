@@ -79,7 +79,9 @@ void require_all_tasks_joined(int joined, const std::string& command) {
       fmt::format(
           "the launcher started {} tasks that MPI cannot connect, so each would think that it is alone",
           started),
-      by_srun ? fmt::format("srun -K --mpi={} --cpu-bind=none --gpu-bind=none {}", srun_mpi_type(), command)
+      by_srun ? fmt::format("for shakedown.sbatch, set SLURM_MPI_TYPE={0}; by hand, use "
+                            "srun -K --mpi={0} --cpu-bind=none --gpu-bind=none {1}",
+                            srun_mpi_type(), command)
               : "use the mpirun of the MPI that this was built with: mpirun --bind-to none " + command};
 }
 

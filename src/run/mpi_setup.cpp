@@ -44,7 +44,8 @@ bool mpi_speaks_pmi() {
   return found;
 }
 
-const char* srun_mpi_type() { return is_open_mpi ? "pmix" : "pmi2"; }
+// MPICH is built for one of the two, and does not say which.
+const char* srun_mpi_type() { return is_open_mpi || std::getenv("PMI_RANK") != nullptr ? "pmix" : "pmi2"; }
 
 void prepare_to_run_alone() {
   setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
@@ -68,11 +69,12 @@ void raise_soft_limits() {
 
 UcxWithoutCuda::UcxWithoutCuda() : is_ours_{std::getenv(ucx_modules) == nullptr} {
   if (!is_ours_) return;
-  setenv(ucx_modules, no_cuda_modules, 1);
-  // A UCX that is linked into the MPI library read its variables before main().
+  // A UCX that is linked into the MPI library read its variables before main(), and warns of any set later.
   using SetOption = int (*)(const char*, const char*);
   if (const auto set = reinterpret_cast<SetOption>(dlsym(RTLD_DEFAULT, "ucs_global_opts_set_value")))
     set("MODULES", no_cuda_modules);
+  else
+    setenv(ucx_modules, no_cuda_modules, 1);
 }
 
 UcxWithoutCuda::~UcxWithoutCuda() {

@@ -5,7 +5,7 @@ namespace shakedown::run {
 
 // Whether this MPI can be started by a launcher that offers PMI-1 or PMI-2, but not PMIx.
 bool mpi_speaks_pmi();
-// The value of srun's --mpi that suits this MPI.
+// The value of srun's --mpi to suggest, after a launch that MPI could not join.
 const char* srun_mpi_type();
 
 // A process alone needs no daemon, ssh or network, and must not take a Slurm allocation for its launcher.

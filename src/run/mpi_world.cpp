@@ -108,6 +108,12 @@ void MpiWorld::flush() {
 void MpiWorld::finalize(Seconds limit, int code) {
   arm_watchdog(limit, "", code);
   flush();
+  MPI_Request all_here = MPI_REQUEST_NULL;
+  MPI_Ibarrier(MPI_COMM_WORLD, &all_here);
+  while (!is_complete(all_here)) usleep(1000);
+  // The report is written by now. MPICH over TCP can hang from here on, which must not hold up or fail the
+  // job.
+  if (rank_ != 0) arm_watchdog(Seconds{10}, "", 0);
   MPI_Finalize();
   disarm_watchdog();
 }

@@ -14,10 +14,12 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SHAKEDOWN_BUILD", ROOT / "build")).resolve()
 REAL = BUILD / "shakedown"
 SIM = BUILD / "shakedown-sim"
+MPICH = BUILD / "shakedown-mpich"
 CORPUS = Path(os.environ.get("SHAKEDOWN_CORPUS", ROOT.parent / "shared" / "data")).resolve()
 
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason=f"no data at {CORPUS}; set SHAKEDOWN_CORPUS")
 needs_simulator = pytest.mark.skipif(not SIM.exists(), reason="the simulator needs CUDA and nccl.h")
+needs_mpich = pytest.mark.skipif(not MPICH.exists(), reason="MPICH was not found when this was built")
 
 # Shared memory only, so that a test never touches the machine's network. mpirun's pause before it kills
 # ranks is left at its default where a test is about signals.
