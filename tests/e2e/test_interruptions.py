@@ -55,7 +55,8 @@ def signal_all(folder, number):
 def job_of(folder, command, environment):
     """Starts a job, and afterwards checks that it left no process behind."""
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    job = subprocess.Popen(command, env=environment, start_new_session=True, **quiet)
+    # Tests that were started with `&` inherit an ignored SIGINT, which no script can trap.
+    job = subprocess.Popen(["env", "--default-signal=INT", *command], env=environment, start_new_session=True, **quiet)
     try:
         yield job
         wait_for(lambda: not processes_of(folder), 5)
