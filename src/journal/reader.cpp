@@ -12,9 +12,11 @@
 #include <future>
 #include <nlohmann/json.hpp>
 #include <thread>
+#include <unordered_map>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "journal/launch_records.hpp"
 #include "journal/result_parser.hpp"
 #include "model/fabric.hpp"
 #include "model/serialize.hpp"
@@ -68,11 +70,17 @@ RunInfo read_header(const std::string& line, const std::string& name) {
                    "name the directory that `run --out` or `import --out` wrote"};
 }
 
-void add_plan(Run& run, std::size_t& steps, const Json& record) {
+// Equal tests become one object again, as the planner made them. Retests find their partners by that.
+using KnownTests = std::unordered_map<std::string, std::shared_ptr<const Test>>;
+
+void add_plan(Run& run, std::size_t& steps, KnownTests& known, const Json& record) {
   require(record.at("first") == run.tasks.size());
   std::vector<std::shared_ptr<const Test>> tests;
-  for (const Json& test : record.at("tests"))
-    tests.push_back(std::make_shared<const Test>(decode<Test>(test)));
+  for (const Json& test : record.at("tests")) {
+    std::shared_ptr<const Test>& shared = known[dump(test)];
+    if (!shared) shared = std::make_shared<const Test>(decode<Test>(test));
+    tests.push_back(shared);
+  }
   const std::size_t number = steps > 0 && record.value("continues", false) ? steps - 1 : steps;
   Step step;
   for (const Json& entry : record.at("tasks")) {
@@ -100,27 +108,37 @@ void add_result(Run& run, const Json& record) {
   for (const float sample : result.samples_s) require(std::isfinite(sample));
   for (const float value : result.role_values) require(std::isfinite(value));
   require(record.contains("status"));
+  result.is_checkpoint = record.value("checkpoint", false);
   run.results.at(to_index(record.at("task"))) = std::move(result);
 }
 
-void add_note(Run& run, const Json& record) {
+void add_note(History& history, const Json& record) {
+  Run& run = history.run;
   auto note = decode<Finding>(record);
   for (const auto& host : {note.host, note.peer}) require(!host || *host < run.inventory.hosts.size());
   for (const std::size_t task : note.results) require(task < run.tasks.size());
-  run.notes.push_back(std::move(note));
+  if (record.value("until_resumed", false)) {
+    history.add_interruption(std::move(note));
+  } else {
+    run.notes.push_back(std::move(note));
+  }
 }
 
 // Records of other types are from a later release, and are passed over.
-void add_record(Run& run, std::size_t& steps, const Json& record) {
+void add_record(History& history, KnownTests& known, const Json& record) {
+  Run& run = history.run;
+  history.elapsed = Seconds{record.value("at_s", history.elapsed.count())};
   const auto& type = record.at("type").get_ref<const std::string&>();
   if (type == "result") {
     add_result(run, record);
   } else if (type == "plan") {
-    add_plan(run, steps, record);
+    add_plan(run, history.steps, known, record);
   } else if (type == "start") {
     const std::size_t first = to_index(record.at("first"));
     const std::size_t count = to_index(record.at("count"));
-    for (std::size_t done = 0; done < count; ++done) run.results.at(first + done).reason = in_flight;
+    for (std::size_t done = 0; done < count; ++done) {
+      if (Result& result = run.results.at(first + done); !result.is_checkpoint) result.reason = in_flight;
+    }
   } else if (type == "host") {
     run.inventory.hosts.push_back(decode<Host>(record));
   } else if (type == "rank") {
@@ -132,9 +150,11 @@ void add_record(Run& run, std::size_t& steps, const Json& record) {
     require(is_consistent(*fabric, run.inventory.hosts.size()));
     run.inventory.fabric = std::move(fabric);
   } else if (type == "note") {
-    add_note(run, record);
+    add_note(history, record);
   } else if (type == "end") {
     run.took = Seconds{record.at("took_s").get<double>()};
+  } else {
+    add_launch_record(history, type, record);
   }
 }
 
@@ -172,22 +192,22 @@ void for_each_line(std::istream& in, const std::string& name, const std::functio
   }
 }
 
-}  // namespace
-
-Run read(std::istream& lines, const std::string& name) {
+History read_history(std::istream& lines, const std::string& name, std::size_t most_lines) {
   std::string header;
   read_line(lines, header, name);
-  Run run{.info = read_header(header, name)};
-  std::size_t steps = 0;
+  History history;
+  Run& run = history.run;
+  run.info = read_header(header, name);
+  KnownTests known;
   std::size_t number = 1;
   std::vector<std::string> damaged;
   for_each_line(lines, name, [&](Line& line) {
-    ++number;
+    if (++number > most_lines) return;
     try {
       if (line.parsed) {
         run.results.at(line.parsed->task) = std::move(line.parsed->result);
       } else if (!trim(line.text).empty()) {
-        add_record(run, steps, parse_json(line.text, name));
+        add_record(history, known, parse_json(line.text, name));
       }
     } catch (const std::exception&) {
       damaged.push_back(std::to_string(number));
@@ -196,22 +216,62 @@ Run read(std::istream& lines, const std::string& name) {
   if (!damaged.empty()) {
     // A lost line may have held a failure.
     run.took.reset();
+    history.is_damaged = true;
     run.notes.push_back({.message = "the journal is cut short or damaged at line " + join_some(damaged) +
                                     "; the other lines were read",
                          .fix = "run again for a complete result"});
   }
-  return run;
+  return history;
 }
 
-Run read(const std::filesystem::path& directory) {
-  const std::filesystem::path path = directory / file_name;
+std::ifstream open_journal(const std::filesystem::path& path) {
   std::ifstream file{path, std::ios::binary};
   std::error_code error;
   if (!file || !std::filesystem::is_regular_file(path, error)) {
     throw UsageError{"cannot read " + printable(path.string()),
                      "name the directory that `run --out` or `import --out` wrote"};
   }
-  return read(file, printable(path.string()));
+  return file;
+}
+
+bool has_type(const std::string& line, std::string_view type) {
+  constexpr std::string_view start = R"({"type":")";
+  return line.starts_with(start) && line.compare(start.size(), type.size() + 1, std::string{type} + '"') == 0;
+}
+
+}  // namespace
+
+Run read(std::istream& lines, const std::string& name) {
+  History history = read_history(lines, name, SIZE_MAX);
+  history.note_losses();
+  return std::move(history.run);
+}
+
+Run read(const std::filesystem::path& directory) {
+  std::ifstream file = open_journal(directory / file_name);
+  return read(file, printable((directory / file_name).string()));
+}
+
+History read_to_resume(const std::filesystem::path& directory, Bytes& length) {
+  const std::string name = printable((directory / file_name).string());
+  std::ifstream file = open_journal(directory / file_name);
+  std::size_t whole_lines = 0;
+  bool awaits_ready = false;
+  Bytes offset = 0;
+  std::string line;
+  // A line without its end stops the stream, so that it is not good().
+  for (std::size_t number = 1; read_line(file, line, name) && file.good(); ++number) {
+    offset += line.size() + 1;
+    awaits_ready = (awaits_ready && !has_type(line, "ready") && !has_type(line, "end")) ||
+                   has_type(line, "host") || has_type(line, "launch") || has_type(line, "plan");
+    if (awaits_ready) continue;
+    whole_lines = number;
+    length = offset;
+  }
+  file = open_journal(directory / file_name);
+  History history = read_history(file, name, whole_lines);
+  history.is_damaged |= whole_lines == 0;
+  return history;
 }
 
 bool is_being_written(const std::filesystem::path& directory) {

@@ -1,19 +1,22 @@
 #include "journal/writer.hpp"
 
 #include <fcntl.h>
-#include <fmt/compile.h>
+#include <fmt/core.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "journal/launch_records.hpp"
+#include "journal/reader.hpp"
+#include "journal/records.hpp"
 #include "model/serialize.hpp"
 
 namespace shakedown::journal {
@@ -24,41 +27,13 @@ namespace fs = std::filesystem;
 // A larger step goes on in further records, so that no line is too long to read.
 constexpr std::size_t most_tasks_in_record = 16384;
 
-// The type comes first, so that people and scripts can tell records apart by their start.
-std::string record_of(std::string_view type, const Json& body) {
-  const std::string text = dump(body);
-  return fmt::format(R"({{"type":"{}"{}{})", type, body.empty() ? "" : ",", std::string_view{text}.substr(1));
-}
-
-std::string result_record(std::size_t task, const Test& test, const Result& result) {
-  Json body = encode(result);
-  body["task"] = task;
-  body["name"] = test.name;
-  return record_of("result", body);
-}
-
-bool is_plain(const Result& result) {
-  const auto is_finite = [](double number) { return std::isfinite(number); };
-  return result.status == Status::measured && !result.fault && !result.reduced && !result.is_checkpoint &&
-         result.reason.empty() && result.suspects.empty() && is_finite(result.value) &&
-         std::ranges::all_of(result.samples_s, is_finite) &&
-         std::ranges::all_of(result.role_values, is_finite);
-}
-
-// The same record without a JSON tree, which for a million results would take most of a sign-off's time.
-void add_plain_record(std::string& out, std::size_t task, const Test& test, const Result& result) {
-  const auto to = std::back_inserter(out);
-  fmt::format_to(to, FMT_COMPILE(R"({{"type":"result","task":{},"name":{},"status":"measured","value":{})"),
-                 task, json_string(test.name), result.value);
-  for (const auto& [key, numbers] :
-       {std::pair{"samples_s", &result.samples_s}, {"role_values", &result.role_values}}) {
-    if (numbers->empty()) continue;
-    fmt::format_to(to, FMT_COMPILE(R"(,"{}":[)"), key);
-    for (const float number : *numbers) fmt::format_to(to, FMT_COMPILE("{},"), number);
-    out.back() = ']';
+// `report` takes the lock for a moment, to see whether anyone holds it.
+bool claim(int file) {
+  for (int tries = 0; tries < 20; ++tries) {
+    if (flock(file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return true;
+    usleep(10'000);
   }
-  if (!result.details.empty()) out.append(R"(,"details":)").append(result.details.text());
-  out += '}';
+  return false;
 }
 
 }  // namespace
@@ -66,7 +41,8 @@ void add_plain_record(std::string& out, std::size_t task, const Test& test, cons
 Journal::Journal(const fs::path& directory, RunInfo info) : directory_{directory} {
   const std::string name = printable(directory.string());
   const auto taken = [&] {
-    return UsageError{name + " already holds a run", "choose a new directory with --out"};
+    return UsageError{name + " already holds a run",
+                      "choose a new directory with --out, or go on with that run by --resume"};
   };
   const auto unwritable = [&](const std::string& cause) {
     return UsageError{fmt::format("cannot write to {}: {}", name, cause),
@@ -93,6 +69,44 @@ Journal::Journal(const fs::path& directory, RunInfo info) : directory_{directory
   }
 }
 
+Journal::Journal(const fs::path& directory) : directory_{directory} {
+  const std::string name = printable(directory.string());
+  file_ = open((directory / file_name).c_str(), O_WRONLY | O_APPEND | O_NONBLOCK | O_CLOEXEC);
+  if (file_ < 0) {
+    throw UsageError{fmt::format("cannot open the journal in {}: {}", name, std::strerror(errno)),
+                     "name the directory that `run --out` wrote, on a file system that every host shares"};
+  }
+  try {
+    if (!claim(file_))
+      throw UsageError{"the run in " + name + " is still alive", "wait for its job to end, or stop it"};
+    history_ = read_to_resume(directory, whole_length_.emplace());
+  } catch (...) {
+    close(file_);
+    throw;
+  }
+  earlier_launches_ = history_.elapsed;
+}
+
+const Run& Journal::final_run() {
+  history_.note_losses();
+  return run_;
+}
+
+Seconds Journal::elapsed() const { return earlier_launches_ + (std::chrono::steady_clock::now() - opened_); }
+
+bool Journal::is_superseded() const {
+  struct stat own {};
+  struct stat named {};
+  return stat((directory_ / file_name).c_str(), &named) == 0 &&
+         (fstat(file_, &own) != 0 || own.st_ino != named.st_ino);
+}
+
+void take_over(const fs::path& directory) {
+  const fs::path copy = directory / ".journal.copy";
+  fs::copy_file(directory / file_name, copy, fs::copy_options::overwrite_existing);
+  fs::rename(copy, directory / file_name);
+}
+
 Journal::~Journal() {
   if (file_ >= 0) close(file_);
 }
@@ -100,6 +114,9 @@ Journal::~Journal() {
 void Journal::append(std::string line) {
   // After a failed write the file ends mid-line, and anything more would join that line.
   if (broken_) return;
+  if (const auto length = std::exchange(whole_length_, std::nullopt)) {
+    if (ftruncate(file_, static_cast<off_t>(*length)) != 0) fail();
+  }
   line += '\n';
   for (std::string_view rest = line; !rest.empty();) {
     const ssize_t written = write(file_, rest.data(), rest.size());
@@ -129,8 +146,8 @@ void Journal::set_inventory(Inventory inventory) {
 
 std::size_t Journal::plan(const Step& step) {
   const std::size_t first = run_.tasks.size();
-  for (const Task& task : step) run_.tasks.emplace_back(task).step = steps_;
-  ++steps_;
+  for (const Task& task : step) run_.tasks.emplace_back(task).step = history_.steps;
+  ++history_.steps;
   const std::size_t end = run_.tasks.size();
   run_.results.resize(end, {.reason = not_reached});
   for (std::size_t from = first; from == first || from < end; from += most_tasks_in_record)
@@ -154,15 +171,34 @@ void Journal::append_plan(std::size_t first, std::size_t end, bool continues) {
   append(record_of("plan", body));
 }
 
-void Journal::start(std::size_t first_task, std::size_t count) {
-  for (std::size_t task = first_task; task < first_task + count; ++task)
-    run_.results.at(task).reason = in_flight;
-  append(record_of("start", {{"first", first_task}, {"count", count}}));
+void Journal::mark_ready(int retest_passes) {
+  history_.become_ready(retest_passes);
+  append(record_of("ready", {{"retest_passes", retest_passes}}));
+}
+
+void Journal::resume(Resumption resumption, const std::vector<Rejoining>& hosts) {
+  resumption.after = earlier_launches_;
+  run_.resumptions.push_back(std::move(resumption));
+  append(record_of("launch", body_of(run_.resumptions.back())));
+  for (const Rejoining& host : hosts) {
+    history_.rejoinings[host.host] = host;
+    append(record_of("rejoin", body_of(host)));
+  }
+}
+
+// One record for each unbroken range of tasks. Only a resumed step has several.
+void Journal::start(const std::vector<std::size_t>& tasks) {
+  for (std::size_t from = 0, to = 0; from < tasks.size(); from = to) {
+    for (; to < tasks.size() && tasks[to] - tasks[from] == to - from; ++to) {
+      if (Result& result = run_.results.at(tasks[to]); !result.is_checkpoint) result.reason = in_flight;
+    }
+    append(record_of("start", {{"first", tasks[from]}, {"count", to - from}, {"at_s", elapsed().count()}}));
+  }
 }
 
 void Journal::record(std::size_t task, Result result) {
   run_.results.at(task) = std::move(result);
-  append(result_record(task, *run_.tasks[task].test, run_.results[task]));
+  append(result_record(task, *run_.tasks[task].test, run_.results[task], elapsed()));
 }
 
 void Journal::store(Run whole) {
@@ -178,11 +214,7 @@ void Journal::store(Run whole) {
   }
   std::string lines;
   for (std::size_t task = 0; task < tasks.size(); ++task) {
-    if (is_plain(run_.results[task])) {
-      add_plain_record(lines, task, *tasks[task].test, run_.results[task]);
-    } else {
-      lines += result_record(task, *tasks[task].test, run_.results[task]);
-    }
+    add_result_record(lines, task, *tasks[task].test, run_.results[task]);
     if (lines.size() < MiB && task + 1 < tasks.size()) {
       lines += '\n';
     } else {
@@ -198,6 +230,21 @@ void Journal::note(Finding finding) {
   append(record_of("note", encode(run_.notes.back())));
 }
 
+void Journal::interrupt(Finding note) {
+  Json body = encode(note);
+  body["until_resumed"] = true;
+  history_.add_interruption(std::move(note));
+  append(record_of("note", body));
+}
+
+void Journal::lose(Loss loss) {
+  if (history_.is_lost(loss.host)) return;
+  const Json body = body_of(loss);
+  history_.add_loss(std::move(loss));
+  append(record_of("lost", body));
+  sync();
+}
+
 void Journal::finish(Seconds took) {
   if (broken_) return;
   append(record_of("end", {{"took_s", took.count()}}));
@@ -205,9 +252,9 @@ void Journal::finish(Seconds took) {
   run_.took = took;
 }
 
-void Journal::mark_abort() {
+void Journal::mark_abort(bool printed_summary) {
   try {
-    append(record_of("abort", Json::object()));
+    append(record_of("abort", {{"at_s", elapsed().count()}, {"printed_summary", printed_summary}}));
   } catch (const Error&) {
     return;  // The job must end all the same.
   }
