@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <limits>
 #include <vector>
@@ -15,6 +16,12 @@ class TimeSeries {
   static constexpr std::size_t most_points = 256;
 
   explicit TimeSeries(Seconds interval) : interval_{interval} {}
+
+  // Goes on from the means of an earlier series, each of which stood for about `weight` values.
+  TimeSeries(Seconds interval, const std::vector<double>& means, double weight) : interval_{interval} {
+    for (const double mean : means)
+      points_.push_back(std::isnan(mean) ? Point{} : Point{mean * weight, weight});
+  }
 
   void add(Seconds at, double value) {
     while (at / interval_ >= most_points) halve();
