@@ -27,6 +27,7 @@ struct Arguments {
   Options options;
   std::string expect;
   std::string out;
+  RunRequest run;
   PlanRequest plan;
   ReportRequest report;
   std::string old_directory;
@@ -113,7 +114,15 @@ void add_run_options(CLI::App& command, Arguments& given) {
 }
 
 void add_commands(CLI::App& app, Arguments& given) {
-  add_run_options(*app.add_subcommand("run", "Measure and judge every host of an mpirun or srun job"), given);
+  CLI::App& run = *app.add_subcommand("run", "Measure and judge every host of an mpirun or srun job");
+  add_run_options(run, given);
+  add_path(run, "--resume", "DIR", "Go on with a run that was cut short, on its hosts or fewer",
+           given.run.resume);
+  run.add_option("--never-started", given.run.never_started,
+                 "A host that the launcher could not start: it fails")
+      ->type_name("HOST")
+      ->allow_extra_args(false)
+      ->excludes("--resume");
 
   CLI::App& plan = *app.add_subcommand("plan", "Show what `run` would do and check; needs no GPU or MPI");
   add_run_options(plan, given);
@@ -189,12 +198,13 @@ int dispatch(const std::string& command, Arguments& given, RunInfo info) {
       if (suite.by_default) info.default_suites.emplace_back(suite.name);
     }
     if (given.options.has_duration && std::ranges::count(given.options.suites, "soak") == 0 &&
-        run::rank_from_environment() == 0)
+        given.run.resume.empty() && run::rank_from_environment() == 0)
       std::cerr << "shakedown: warning: --duration is only for the soak, which was not chosen. Fix: add "
                    "--suite soak\n";
   }
   info.options = given.options;
-  if (command == "run") return run_command(info, given.expect, given.out);
+  given.run.out = given.out;
+  if (command == "run") return run_command(info, given.expect, given.run);
   if (command == "plan") return plan_command(std::move(info), given.expect, given.plan);
   if (command == "import") return import_command(given.files, given.out, std::move(info));
   return command == "list" ? list_command() : dispatch_on_journal(command, given, info);
@@ -224,6 +234,8 @@ int execute(const std::vector<std::string>& arguments) {
   try {
     if (arguments.size() > 1 && arguments[1] == run::worker_command)
       return run::serve_as_worker(suites::measure, suites::probe);
+    if (arguments.size() == 4 && arguments[1] == "roll-call")
+      return roll_call_command(arguments[2], arguments[3]);
     CLI::App app{"Shakedown accepts GPU clusters: it says which hosts pass, which part is bad, and why.",
                  "shakedown"};
     Arguments given;

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "model/run.hpp"
 
@@ -9,6 +10,12 @@
 namespace shakedown::cli {
 
 inline constexpr int most_planned_hosts = 16384;
+
+struct RunRequest {
+  std::string out;
+  std::string resume;
+  std::vector<std::string> never_started;
+};
 
 struct PlanRequest {
   std::string topology;
@@ -24,7 +31,11 @@ struct ReportRequest {
 };
 
 // `expect` is a platform's name or a file, and may be empty.
-int run_command(const RunInfo& info, const std::string& expect, std::string directory);
+int run_command(const RunInfo& info, const std::string& expect, const RunRequest& request);
+// For the launch scripts, after a launch that nobody cancelled. It journals the hosts that the folder `roll`
+// shows to be lost. Then it prints "lost HOST WHY" for each lost host of the run, and "left MACHINE" for the
+// others.
+int roll_call_command(const std::string& directory, const std::string& roll);
 int plan_command(RunInfo info, const std::string& expect, const PlanRequest& request);
 int report_command(const ReportRequest& request, const std::string& expect);
 int baseline_command(const std::string& directory);

@@ -22,14 +22,14 @@ namespace {
 
 class RunDirector : public run::Director {
  public:
-  RunDirector(const Options& options, std::string expect, std::string directory)
-      : options_{options},
-        expect_{std::move(expect)},
-        directory_{std::move(directory)},
-        suites_{plan::select_suites(suites::all(), options)} {}
+  RunDirector(std::string expect, std::string directory)
+      : expect_{std::move(expect)}, directory_{std::move(directory)} {}
 
-  std::map<std::string, std::string> prepare(RunInfo& info, std::vector<Finding>& notes) override {
-    info.expectations = load_expectations(expect_);
+  JsonText read_expectations() override { return load_expectations(expect_); }
+
+  std::map<std::string, std::string> prepare(const Options& options, std::vector<Finding>& notes) override {
+    options_ = options;
+    suites_ = plan::select_suites(suites::all(), options);
     return read_inputs(suites_, options_, notes);
   }
 
@@ -44,12 +44,12 @@ class RunDirector : public run::Director {
   void show(const run::Progress& progress) override { progress_.show(progress); }
   void save(const Run& run) override { write_report_files(directory_, run, judge::judge(run)); }
 
-  int conclude(const Run& run) override {
+  int conclude(const Run& run, bool print_summary) override {
     progress_.clear();
     Judgement judgement = judge::judge(run);
-    if (write_final_report_files(directory_, run, judgement))
-      std::cout << "Results are in " << printable(directory_) << "\n\n";
-    report::write_text(std::cout, run, judgement);
+    const bool is_saved = write_final_report_files(directory_, run, judgement);
+    if (print_summary && is_saved) std::cout << "Results are in " << printable(directory_) << "\n\n";
+    if (print_summary) report::write_text(std::cout, run, judgement);
     std::cout.flush();
     return exit_code(judgement.verdict);
   }
@@ -74,11 +74,20 @@ std::string fresh_directory(std::string started) {
 
 }  // namespace
 
-int run_command(const RunInfo& info, const std::string& expect, std::string directory) {
-  const plan::NameFilter refuses_a_bad_pattern{info.options.filter};
-  if (directory.empty()) directory = fresh_directory(info.started);
-  RunDirector director{info.options, expect, directory};
-  return run::run_job(info, directory, director);
+int run_command(const RunInfo& info, const std::string& expect, const RunRequest& request) {
+  // Every rank refuses a bad pattern or suite at once, before anything starts.
+  const plan::NameFilter filter{info.options.filter};
+  plan::select_suites(suites::all(), info.options);
+  std::error_code ignored;
+  if (!request.resume.empty() && !request.out.empty() && request.out != request.resume &&
+      !std::filesystem::equivalent(request.out, request.resume, ignored))
+    throw UsageError{"--out and --resume name different directories",
+                     "drop --out: a resumed run stays where it is"};
+  const std::string directory = !request.resume.empty() ? request.resume
+                                : !request.out.empty()  ? request.out
+                                                        : fresh_directory(info.started);
+  RunDirector director{expect, directory};
+  return run::run_job({info, directory, !request.resume.empty(), request.never_started}, director);
 }
 
 }  // namespace shakedown::cli

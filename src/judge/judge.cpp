@@ -70,6 +70,13 @@ void name_origins(const Run& run, Cases& cases) {
   }
 }
 
+// Only its name is known, and its note says all that there is to say.
+bool never_started(const Run& run, std::size_t index) {
+  const Host& host = run.inventory.hosts[index];
+  return host.numa_nodes.empty() && host.ranks.empty() && host.gpus.empty() &&
+         run.info.source != Source::imported && std::ranges::count(run.notes, index, &Finding::host) > 0;
+}
+
 void give_verdicts(Coverage coverage, Cases cases, Judgement& judgement) {
   for (Case& found : cases) {
     for (const std::size_t host : found.in_doubt) coverage.by_host[host] = false;
@@ -97,6 +104,9 @@ Judgement judge(const Run& run) {
   auto& [evidence, standards, cases, diagnoses] = examination;
   const Severities severities = conclude(run, diagnoses, cases);
   name_origins(run, cases);
+  std::erase_if(cases, [&](const Case& found) {
+    return found.finding.host && never_started(run, *found.finding.host);
+  });
   for (const Finding& note : run.notes) cases.push_back({note});
   Coverage coverage = find_coverage(run, standards, cases);
 

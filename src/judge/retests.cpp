@@ -73,7 +73,7 @@ class RetestPlanner {
         tried, [&](std::size_t partner) { return meetings.good_hosts.contains(partner); }));
     for (const std::size_t partner : candidates_for(host, meetings)) {
       if (good >= good_partners_wanted || tried.size() >= most_new_partners) return;
-      if (partner == host || !meetings.partners.contains(partner) ||
+      if (partner == host || is_lost(partner) || !meetings.partners.contains(partner) ||
           meetings.partners[host].contains(partner))
         continue;
       good += meetings.good_hosts.count(partner);
@@ -123,6 +123,8 @@ class RetestPlanner {
     std::vector<Step> steps;
     std::map<std::size_t, std::size_t> next_free_step;  // By host.
   };
+
+  bool is_lost(std::size_t host) const { return std::ranges::count(run_.lost_hosts, host) > 0; }
 
   void note_meeting(const Task& task, bool is_new) {
     Meetings& meetings = meetings_[task.test.get()];

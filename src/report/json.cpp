@@ -246,6 +246,12 @@ void write_json(std::ostream& out, const Run& run, const Judgement& judgement) {
              {"options", encode(run.info.options)},
              {"expectations", run.info.expectations.parse()}};
   for (const Origin& origin : run.info.joined) about["joined"].push_back(encode(origin));
+  for (const Resumption& launch : run.resumptions) {
+    about["resumed"].push_back({{"command", launch.command},
+                                {"started", launch.started},
+                                {"after_s", launch.after.count()},
+                                {"ranks", launch.ranks.size()}});
+  }
   if (!run.info.judged_again_by.empty()) about["judged_again_by"] = run.info.judged_again_by;
   out << fmt::format(
       "{{\"schema\": {}, \"verdict\": \"{}\", \"source\": \"{}\", \"scope\": {},\n\"run\": {},\n",

@@ -122,6 +122,9 @@ void write(std::ostream& out, const Run& run, const Judgement& judgement,
   out << fmt::format("Shakedown, {} {}: {}{}\n", name_of(run.info.source), printable(run.info.started),
                      describe_fleet(inventory),
                      run.took && run.info.source != Source::imported ? ", " + format_time(*run.took) : "");
+  if (!run.resumptions.empty())
+    out << fmt::format("It took {} launches; the last began {}.\n", run.resumptions.size() + 1,
+                       printable(run.resumptions.back().started));
   if (run.info.source == Source::simulated) out << "SIMULATED: no figure below comes from hardware.\n";
   for (const Origin& origin : run.info.joined)
     out << printable(fmt::format("Joins {}: {}", origin.name, summary_of(origin))) << '\n';

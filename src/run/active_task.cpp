@@ -1,6 +1,7 @@
 #include "run/active_task.hpp"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 namespace shakedown::run {
 
@@ -11,6 +12,18 @@ void ActiveTask::allow(Seconds time, Seconds now) {
 
 void ActiveTask::resume_members() {
   for (MemberState& member : members) member.stage = Stage::working;
+}
+
+void ActiveTask::go_on_from(const Result& checkpoint) {
+  earlier = checkpoint;
+  const Json details = checkpoint.details.parse();
+  const Json stories = details.value("members", Json::array({details}));
+  for (MemberState& member : members) {
+    const std::vector<int>& gpus = member.assigned.gpus;
+    const auto own = std::ranges::find_if(
+        stories, [&](const Json& story) { return !gpus.empty() && story.value("gpu", -1) == gpus.front(); });
+    if (own != stories.end()) member.checkpoint = Result{.details = *own};
+  }
 }
 
 void ActiveTask::on_launch(Seconds now) { allow(limits.start_up(), now); }
@@ -51,6 +64,11 @@ void ActiveTask::on_ended(MemberState& member, MemberOutcome outcome, Seconds no
 
 std::size_t ActiveTask::count(Stage stage) const {
   return static_cast<std::size_t>(std::ranges::count(members, stage, &MemberState::stage));
+}
+
+bool ActiveTask::has_a_checkpoint() const {
+  return std::ranges::any_of(members,
+                             [](const MemberState& member) { return member.checkpoint.has_value(); });
 }
 
 bool ActiveTask::has_failed() const {

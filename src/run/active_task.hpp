@@ -36,8 +36,13 @@ struct ActiveTask {
   Seconds limit{0};
   Seconds deadline{0};
   Seconds last_journalled{0};
+  std::optional<std::size_t>
+      roll_call;                  // Called to see that the ranks are alive, before a failure is believed.
+  std::optional<Result> earlier;  // Its last checkpoint in an earlier launch.
   bool settled = false;
 
+  // Gives each member its own part of that checkpoint.
+  void go_on_from(const Result& checkpoint);
   void on_launch(Seconds now);
   void on_started(MemberState& member, Seconds now);
   void on_all_gathered();
@@ -46,6 +51,7 @@ struct ActiveTask {
   void on_ended(MemberState& member, MemberOutcome outcome, Seconds now);
 
   std::size_t count(Stage stage) const;
+  bool has_a_checkpoint() const;
   // Whether any member has ended without a measurement.
   bool has_failed() const;
   // Whether no member has anything more to tell.

@@ -3,12 +3,10 @@
 #include <fmt/core.h>
 #include <poll.h>
 
-#include <nlohmann/json.hpp>
-
 #include "core/error.hpp"
-#include "model/serialize.hpp"
-#include "run/attempt.hpp"
 #include "run/launcher.hpp"
+#include "run/resumable.hpp"
+#include "run/roll.hpp"
 #include "run/signals.hpp"
 #include "topology/binding.hpp"
 #include "topology/discover.hpp"
@@ -21,14 +19,13 @@ constexpr Seconds grace_before_reporting_death{0.2};
 
 }  // namespace
 
-Json heartbeat() { return {{"type", "beat"}}; }
+Agent::Agent(MpiWorld& world, const Options& options)
+    : world_{world}, limits_{options.deadline}, looks_for_gpus_{!options.host_only} {}
 
-Agent::Agent(MpiWorld& world, const Limits& limits) : world_{world}, limits_{limits} {}
-
-void Agent::introduce(const std::string& version, bool look_for_gpus) {
+void Agent::introduce(const RunInfo& launch) {
   RankReport report{.rank = world_.rank(),
                     .first_on_host = world_.first_on_host(),
-                    .version = version,
+                    .version = build_of(launch),
                     .inherited_cpus = topology::current_cpus(),
                     .settings = nccl_settings()};
   report.granted_cpus = granted_cpus(report.inherited_cpus);
@@ -37,21 +34,20 @@ void Agent::introduce(const std::string& version, bool look_for_gpus) {
     report.machine->name = world_.host_name();
     report.machine->slurm_node = slurm_node_name();
   }
-  if (look_for_gpus)
+  if (looks_for_gpus_)
     report.probe =
         probe_gpus(limits_.start_up(), report.machine ? report.machine->unseen_gpus : std::span<UnseenGpu>{});
-  tell_rank_0({{"type", "hello"}, {"report", encode(report)}});
+  tell_rank_0(Hello{std::move(report)});
 }
 
-void Agent::tell_rank_0(const Json& message) {
-  world_.send(0, Addressee::coordinator, message);
+void Agent::tell_rank_0(const Report& report) {
+  world_.send(0, Addressee::coordinator, write_report(report));
   last_said_ = clock_.now();
 }
 
-void Agent::relay(const std::string& name, Json message) {
-  message["worker"] = name;
-  tell_rank_0(message);
-  last_activity_ = clock_.now();
+void Agent::relay(std::string line) {
+  world_.send(0, Addressee::coordinator, std::move(line));
+  last_activity_ = last_said_ = clock_.now();
 }
 
 // MPI has no descriptor to wait on, and spinning in it disturbs the timings. So the naps grow while nothing
@@ -76,13 +72,13 @@ std::vector<Message> Agent::pump() {
   }
   if (const auto done = pair_test_ ? pair_test_->advance() : std::nullopt) {
     pair_test_.reset();
-    relay(rank_itself, Json::parse(*done));
+    relay(write_report(Done{rank_itself, *done}));
   }
-  if (stop_signal() != 0 && !std::exchange(reported_stop_, true))
-    tell_rank_0({{"type", "stopped"}, {"signal", stop_signal()}});
-  if (clock_.now() - last_said_ > limits_.heartbeat()) tell_rank_0(heartbeat());
+  if (stop_signal() != 0 && !std::exchange(reported_stop_, true)) tell_rank_0(Signalled{stop_signal()});
+  if (clock_.now() - last_said_ > limits_.heartbeat()) tell_rank_0(Beat{});
 
-  static const std::string beat = dump(heartbeat());
+  // A beat reads the same in both directions.
+  static const std::string beat = write_order(Beat{});
   std::vector<Message> for_coordinator;
   for (Message& message : world_.receive()) {
     if (message.text != beat) last_activity_ = clock_.now();
@@ -90,7 +86,7 @@ std::vector<Message> Agent::pump() {
       for_coordinator.push_back(std::move(message));
     } else {
       last_heard_ = clock_.now();
-      obey(Json::parse(message.text));
+      obey(message.text);
     }
   }
   return for_coordinator;
@@ -99,17 +95,17 @@ std::vector<Message> Agent::pump() {
 bool Agent::tend(const std::string& name, Worker& worker) {
   const auto ending = worker.process.ending();
   worker.process.channel().flush();
-  while (const auto line = worker.process.channel().receive()) relay(name, Json::parse(*line));
+  while (auto line = worker.process.channel().receive()) relay(std::move(*line));
   const Seconds now = clock_.now();
   if (ending) {
     if (!worker.ended) worker.ended = now;
     const bool expected = worker.asked_to_leave || worker.killed;
     if (!expected && (now - *worker.ended < grace_before_reporting_death || stop_signal() != 0)) return false;
-    relay(name, {{"type", "gone"}, {"how", *ending}, {"signal", worker.process.signal()}});
+    relay(write_report(Gone{name, *ending, worker.process.signal()}));
     return true;
   }
   if (worker.killed && now - *worker.killed > Limits::exit) {
-    relay(name, {{"type", "gone"}, {"how", "could not be killed"}, {"stuck", true}});
+    relay(write_report(Gone{.worker = name, .how = "could not be killed", .is_stuck = true}));
     return true;
   }
   if (worker.asked_to_leave && !worker.killed && now - *worker.asked_to_leave > Limits::exit)
@@ -117,49 +113,43 @@ bool Agent::tend(const std::string& name, Worker& worker) {
   return false;
 }
 
-void Agent::obey(const Json& order) {
-  const std::string type = order["type"];
-  rank_0_is_busy_ = type == "busy";
-  if (type == "place") {
-    placement_ = order;
-    placed_ = true;
-    const auto binding = decode<Binding>(order["binding"]);
-    memory_numa_ = binding.memory_numa;
-    tell_rank_0({{"type", "placed"}, {"cpus", topology::bind_process(binding)}});
-  } else if (type == "input") {
-    inputs_[order["suite"]] = order["text"];
-  } else if (type == "run") {
-    start_task(order["worker"], order);
-  } else if (type == "go") {
-    const auto worker = workers_.find(order["worker"]);
-    if (worker != workers_.end()) worker->second.process.channel().send(order);
-  } else if (type == "kill" || type == "retire") {
-    remove(order["worker"], type == "kill");
-  } else if (type == "roll_call") {
-    tell_rank_0({{"type", "present"}});
-  } else if (type == "dismiss") {
-    dismissed_ = true;
-  }
+void Agent::obey(const std::string& line) {
+  const Order order = read_order(line);
+  rank_0_is_busy_ = std::holds_alternative<Busy>(order);
+  const auto take_place = [&](const Place& place) {
+    placement_ = line;
+    memory_numa_ = place.binding.memory_numa;
+    tell_rank_0(Placed{topology::bind_process(place.binding)});
+  };
+  const auto pass_on = [&](const Go& go) {
+    if (const auto worker = workers_.find(go.worker); worker != workers_.end())
+      worker->second.process.channel().send(line);
+  };
+  std::visit(Overloaded{take_place, pass_on, [&](const Input& input) { inputs_[input.suite] = line; },
+                        [&](const RunTask& task) { start_task(task, line); },
+                        [&](const Remove& removal) { remove(removal.worker, removal.by_force); },
+                        [&](const RollCall& call) { tell_rank_0(Present{call.number}); },
+                        [&](const Dismiss&) { dismissed_ = true; }, [](const auto&) {}},
+             order);
 }
 
-void Agent::start_task(const std::string& name, const Json& order) {
-  if (name == rank_itself) {
-    pair_test_ = std::make_unique<PairTest>(world_, decode<Test>(order["test"]), order["task"],
-                                            order["peer_rank"], order["member"] == 0, memory_numa_);
-    relay(name, {{"type", "started"}});
+void Agent::start_task(const RunTask& order, const std::string& line) {
+  if (order.worker == rank_itself) {
+    pair_test_ = std::make_unique<PairTest>(world_, order.test, order.task, order.peer_rank,
+                                            order.member.index == 0, memory_numa_);
+    relay(write_report(Started{order.worker}));
     return;
   }
   try {
-    const auto [found, is_new] = workers_.try_emplace(name, name);
+    const auto [found, is_new] = workers_.try_emplace(order.worker, order);
     Channel& channel = found->second.process.channel();
-    if (is_new) channel.send(placement_.parse());
-    const std::string suite = order["test"]["suite"];
-    if (inputs_.contains(suite) && found->second.inputs_sent.insert(suite).second) {
-      channel.send({{"type", "input"}, {"suite", suite}, {"text", inputs_[suite]}});
-    }
-    channel.send(order);
+    if (is_new) channel.send(placement_);
+    const std::string& suite = order.test.suite;
+    if (inputs_.contains(suite) && found->second.inputs_sent.insert(suite).second)
+      channel.send(inputs_[suite]);
+    channel.send(line);
   } catch (const NotRun&) {
-    relay(name, attempt([]() -> Measurement { throw; }));
+    relay(write_report(Done{order.worker, attempt([]() -> Measurement { throw; })}));
   }
 }
 
@@ -171,7 +161,7 @@ void Agent::remove(const std::string& name, bool by_force) {
     by_force ? worker.process.kill() : worker.process.channel().hang_up();
     (by_force ? worker.killed : worker.asked_to_leave) = clock_.now();
   } else {
-    relay(name, {{"type", "gone"}, {"how", "had already ended"}});
+    relay(write_report(Gone{.worker = name, .how = "had already ended", .was_absent = true}));
   }
 }
 
@@ -180,17 +170,20 @@ void Agent::serve() {
   while (!dismissed_) {
     pump();
     // Rank 0 is silent while it judges, and may be waiting for its own probe before it first speaks.
-    const Seconds extra = rank_0_is_busy_ ? limits_.judging() : placed_ ? Seconds{0} : 2 * limits_.start_up();
+    const Seconds extra = rank_0_is_busy_       ? limits_.judging()
+                          : !placement_.empty() ? Seconds{0}
+                                                : 2 * limits_.start_up();
     const Seconds limit = limits_.orphaned() + extra;
     if (clock_.now() - last_heard_ < limit) continue;
-    if (world_.rank() == 1) {
+    leave_last_word(LastWord::orphaned);
+    if (world_.rank() == 1 && !is_on_a_roll()) {
       fmt::print(stderr,
-                 "shakedown: rank 0 has been silent for {}, so the job ends. `shakedown report DIR` shows "
-                 "what was measured.\n",
+                 "shakedown: rank 0 has been silent for {}, so the job ends. Fix: go on without its host, by "
+                 "`shakedown run --resume DIR`\n",
                  format_time(limit));
-    } else {
-      usleep(500'000);  // Rank 1 speaks for all.
     }
+    // The first abort may kill the others at once, before they have had their word.
+    usleep(500'000);
     workers_.clear();
     world_.abort(exit_code(Verdict::incomplete));
   }

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "model/nic_ends.hpp"
-#include "run/agent.hpp"
+#include "run/messages.hpp"
 
 namespace shakedown::run {
 namespace {

@@ -2,9 +2,7 @@
 
 #include <cmath>
 #include <csignal>
-#include <nlohmann/json.hpp>
 
-#include "model/serialize.hpp"
 #include "model/setup_error.hpp"
 #include "run/signals.hpp"
 
@@ -32,43 +30,25 @@ Result to_result(const WrongData& wrong) {
   return result;
 }
 
-Json attempt(const std::function<Measurement()>& measure) {
-  Json done{{"type", "done"}};
-  Result result;
-  try {
-    result = to_result(measure());
-  } catch (const WrongData& wrong) {
-    result = to_result(wrong);
-  } catch (const HardwareFault& fault) {
-    result = crash(fault.what());
-    done["spoils_worker"] = true;
-  } catch (const RemoteError& error) {
-    result = crash(error.what());
-    done["spoils_worker"] = done["remote"] = true;
-  } catch (const NotApplicable& reason) {
-    result = {.status = Status::not_applicable, .reason = reason.what()};
-  } catch (const SetupError& error) {
-    result = not_run(error.what());
-    done["setup"] = {{"cause", error.advice.cause}, {"fix", error.advice.fix}};
-  } catch (const NotRun& reason) {
-    result = not_run(reason.what());
-  } catch (const std::bad_alloc&) {
-    result = not_run("out of host memory. Fix: give the job more, or lower --size");
-  } catch (const std::exception& error) {
-    result = not_run(std::string{"an error that does not point at the hardware: "} + error.what());
-    done["spoils_worker"] = true;
-  }
-  done["result"] = encode(result);
-  return done;
-}
-
-MemberOutcome read_done_message(const Json& message) {
-  MemberOutcome outcome{.result = decode<Result>(message["result"]),
-                        .remote = message.contains("remote"),
-                        .spoils_worker = message.contains("spoils_worker")};
-  if (message.contains("setup"))
-    outcome.setup = SetupAdvice{message["setup"]["cause"], message["setup"]["fix"]};
-  return outcome;
+MemberOutcome attempt(const std::function<Measurement()>& measure) try {
+  return {.result = to_result(measure())};
+} catch (const WrongData& wrong) {
+  return {.result = to_result(wrong)};
+} catch (const HardwareFault& fault) {
+  return {.result = crash(fault.what()), .spoils_worker = true};
+} catch (const RemoteError& error) {
+  return {.result = crash(error.what()), .remote = true, .spoils_worker = true};
+} catch (const NotApplicable& reason) {
+  return {.result = {.status = Status::not_applicable, .reason = reason.what()}};
+} catch (const SetupError& error) {
+  return {.result = not_run(error.what()), .setup = error.advice};
+} catch (const NotRun& reason) {
+  return {.result = not_run(reason.what())};
+} catch (const std::bad_alloc&) {
+  return {.result = not_run("out of host memory. Fix: give the job more, or lower --size")};
+} catch (const std::exception& error) {
+  return {.result = not_run(std::string{"an error that does not point at the hardware: "} + error.what()),
+          .spoils_worker = true};
 }
 
 MemberOutcome outcome_of_death(const std::string& how, int signal) {

@@ -23,9 +23,8 @@ struct MemberOutcome {
 Result to_result(const Measurement& measurement);
 Result to_result(const WrongData& wrong);
 
-// Runs one member's share of a task and returns its "done" message. No exception gets out.
-Json attempt(const std::function<Measurement()>& measure);
-MemberOutcome read_done_message(const Json& message);
+// Runs one member's share of a task. No exception gets out.
+MemberOutcome attempt(const std::function<Measurement()>& measure);
 
 // For a worker that ended unasked. `how` is as "exited with status 1", and `signal` is 0 if none ended it.
 MemberOutcome outcome_of_death(const std::string& how, int signal);

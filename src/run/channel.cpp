@@ -10,8 +10,8 @@ namespace shakedown::run {
 
 Channel::~Channel() { close(socket_); }
 
-void Channel::send(const Json& message) {
-  unsent_ += dump(message);
+void Channel::send(std::string_view line) {
+  unsent_ += line;
   unsent_ += '\n';
   flush();
 }

@@ -2,15 +2,14 @@
 
 #include <optional>
 #include <string>
-
-#include "core/json_text.hpp"
+#include <string_view>
 
 namespace shakedown::run {
 
 // The descriptor on which a worker finds its rank.
 inline constexpr int worker_socket = 3;
 
-// JSON lines over a socket, between a rank and one worker. It owns the socket. On a non-blocking socket,
+// Lines over a socket, between a rank and one worker. It owns the socket. On a non-blocking socket,
 // as ranks have, no call waits.
 class Channel {
  public:
@@ -20,7 +19,7 @@ class Channel {
   ~Channel();
 
   int socket() const { return socket_; }
-  void send(const Json& message);
+  void send(std::string_view line);
   // Writes more of what the socket did not take at once.
   void flush();
   // The next whole line, if there is one.

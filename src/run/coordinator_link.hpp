@@ -1,56 +1,60 @@
 #pragma once
 
+#include <exception>
 #include <functional>
-#include <stdexcept>
-#include <string>
-#include <vector>
+#include <set>
 
+#include "journal/writer.hpp"
 #include "run/agent.hpp"
+#include "run/coordinator.hpp"
 
 namespace shakedown::run {
 
-// The job was told to end.
-struct Stopped : std::runtime_error {
-  using std::runtime_error::runtime_error;
+struct LaunchEnded : std::exception {
+  explicit LaunchEnded(bool silent) : has_silent_ranks{silent} {}
+  bool has_silent_ranks;
 };
 
-struct RanksSilent : std::runtime_error {
-  explicit RanksSilent(std::vector<int> silent)
-      : std::runtime_error{"ranks are silent"}, ranks{std::move(silent)} {}
-  std::vector<int> ranks;
-};
-
-// Rank 0's line to every agent, with the heartbeats in both directions.
+// Joins the coordinator to the world: it feeds it MPI's messages and the time, and carries out its actions.
+// Whatever waits may throw LaunchEnded, once the reason is in the journal.
 class CoordinatorLink {
  public:
-  using Handler = std::function<void(int rank, const Json& message)>;
+  CoordinatorLink(MpiWorld& world, Agent& own_agent, journal::Journal& journal, const Limits& limits);
 
-  CoordinatorLink(MpiWorld& world, Agent& own_agent, const Limits& limits);
+  void place(Attendance attendance) { coordinator_.place(std::move(attendance)); }
+  void run_step(const journal::TaskIndexes& tasks, const journal::TaskIndexes& next,
+                const std::function<void()>& meanwhile);
 
-  int size() const { return world_.size(); }
-  const Limits& limits() const { return limits_; }
-  Seconds now() { return clock_.now(); }
-
-  void send(int rank, const Json& order);
-  void broadcast(const Json& order);
+  void send(const Send& message);
   // Has the agents wait for work of rank 0's own that may outlast their patience.
   void without_heartbeats(const std::function<void()>& work);
-  // Waits briefly and passes on what has arrived. Throws Stopped or RanksSilent.
-  void poll(const Handler& handle);
-  // Polls until every rank has sent a message of this type.
-  void gather(const std::string& type, const Handler& handle);
-  // Whether the rank has missed heartbeats, so that its tasks' lateness says nothing about their parts.
-  bool is_fading(int rank);
+
+  // Waits until every rank has shown that it is alive.
+  void call_the_roll();
+  // Waits until every rank has sent such a message, and returns them by rank.
+  template <typename Wanted>
+  std::vector<Wanted> gather() {
+    std::vector<Wanted> messages(static_cast<std::size_t>(world_.size()));
+    for (std::set<int> heard; heard.size() < messages.size();) {
+      poll([&](Heard& from) {
+        auto* message = std::get_if<Wanted>(&from.report);
+        if (message != nullptr && heard.insert(from.rank).second)
+          messages.at(static_cast<std::size_t>(from.rank)) = std::move(*message);
+      });
+    }
+    return messages;
+  }
 
  private:
-  void check_silence();
+  // Waits briefly. What has arrived goes to the coordinator, and then to `listener`.
+  void poll(const std::function<void(Heard&)>& listener);
+  void carry_out(Actions actions);
 
   MpiWorld& world_;
   Agent& own_agent_;
-  Limits limits_;
+  journal::Journal& journal_;
+  Coordinator coordinator_;
   AwakeClock clock_;
-  Seconds last_beat_{0};
-  std::vector<Seconds> last_heard_;
 };
 
 }  // namespace shakedown::run

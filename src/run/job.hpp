@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -23,9 +22,10 @@ class Director {
  public:
   virtual ~Director() = default;
 
-  // These three throw UsageError to refuse the run.
-  // Reads the user's files. Returns the text for each suite's workers.
-  virtual std::map<std::string, std::string> prepare(RunInfo& info, std::vector<Finding>& notes) = 0;
+  // These four throw UsageError to refuse the run.
+  virtual JsonText read_expectations() = 0;
+  // Takes the run's options, and reads the user's other files. Returns the text for each suite's workers.
+  virtual std::map<std::string, std::string> prepare(const Options& options, std::vector<Finding>& notes) = 0;
   virtual Inventory place(const std::vector<RankReport>& reports, std::vector<Finding>& notes) = 0;
   virtual std::vector<Step> plan(const Inventory& inventory) = 0;
 
@@ -33,11 +33,19 @@ class Director {
   virtual void show(const Progress& progress) = 0;
   // Writes the report files.
   virtual void save(const Run& run) = 0;
-  // Writes them for the last time, prints the summary and returns the exit code.
-  virtual int conclude(const Run& run) = 0;
+  // Writes them for the last time, prints the summary if asked to, and returns the exit code.
+  virtual int conclude(const Run& run, bool print_summary) = 0;
+};
+
+// What the command line asks of one launch.
+struct Launch {
+  RunInfo info;
+  std::filesystem::path directory;
+  bool resumes = false;
+  std::vector<std::string> never_started;  // Hosts that should have taken part.
 };
 
 // The life of one rank. Rank 0 returns the exit code and the others 0, which both launchers then pass on.
-int run_job(const RunInfo& info, const std::filesystem::path& directory, Director& director);
+int run_job(const Launch& launch, Director& director);
 
 }  // namespace shakedown::run

@@ -45,18 +45,31 @@ MpiWorld::MpiWorld(const Limits& limits) {
   int length = 0;
   MPI_Get_processor_name(name.data(), &length);
   host_name_.assign(name.data(), static_cast<std::size_t>(length));
+  std::vector<decltype(name)> names(rank_ == 0 ? static_cast<std::size_t>(size_) : 0);
+  MPI_Gather(name.data(), MPI_MAX_PROCESSOR_NAME, MPI_CHAR, names.data(), MPI_MAX_PROCESSOR_NAME, MPI_CHAR, 0,
+             MPI_COMM_WORLD);
+  for (const auto& gathered : names) host_names_.emplace_back(gathered.data());
   // A broken link should become a silent rank that the report names, not an abort from inside MPI.
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   MPI_Comm_set_errhandler(data_, MPI_ERRORS_RETURN);
+}
+
+// The watchdog of the start is still running.
+std::string MpiWorld::share(std::string text) {
+  auto length = static_cast<int>(text.size());
+  MPI_Bcast(&length, 1, MPI_INT, 0, MPI_COMM_WORLD);
+  text.resize(static_cast<std::size_t>(length));
+  MPI_Bcast(text.data(), length, MPI_CHAR, 0, MPI_COMM_WORLD);
   disarm_watchdog();
+  return text;
 }
 
-void MpiWorld::send(int to, Addressee addressee, const Json& message) {
-  post(to, addressee, std::make_shared<const std::string>(dump(message)));
+void MpiWorld::send(int to, Addressee addressee, std::string message) {
+  post(to, addressee, std::make_shared<const std::string>(std::move(message)));
 }
 
-void MpiWorld::send_to_every_agent(const Json& message) {
-  const auto text = std::make_shared<const std::string>(dump(message));
+void MpiWorld::send_to_every_agent(std::string message) {
+  const auto text = std::make_shared<const std::string>(std::move(message));
   for (int rank = 0; rank < size_; ++rank) post(rank, Addressee::agent, text);
 }
 

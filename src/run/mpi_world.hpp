@@ -9,7 +9,6 @@
 #include <string>
 #include <vector>
 
-#include "core/json_text.hpp"
 #include "run/timing.hpp"
 
 namespace shakedown::run {
@@ -36,8 +35,13 @@ class MpiWorld {
   int first_on_host() const { return first_on_host_; }
   const std::string& host_name() const { return host_name_; }
 
-  void send(int to, Addressee addressee, const Json& message);
-  void send_to_every_agent(const Json& message);
+  // Each rank's. Only rank 0 has them.
+  const std::vector<std::string>& host_names() const { return host_names_; }
+
+  // Returns rank 0's `text` on every rank. Call once, before any message is sent.
+  std::string share(std::string text);
+  void send(int to, Addressee addressee, std::string message);
+  void send_to_every_agent(std::string message);
   // What has arrived whole, in each sender's order.
   std::vector<Message> receive();
 
@@ -69,6 +73,7 @@ class MpiWorld {
   int size_ = 1;
   int first_on_host_ = 0;
   std::string host_name_;
+  std::vector<std::string> host_names_;
   MPI_Comm data_ = MPI_COMM_NULL;
   std::list<Outgoing> outgoing_;
   std::map<int, std::deque<Incoming>> incoming_;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "core/error.hpp"
@@ -236,7 +235,7 @@ PairTest::PairTest(MpiWorld& world, const Test& test, std::size_t task, int peer
                    int memory_numa)
     : fiber_{[this, side = Side{world.data_communicator(), peer_rank, tag_of(task), goes_first, memory_numa,
                                 test.bytes, test.lower_is_better}] {
-        if (!cancelled_) message_ = dump(attempt([&] { return measure(side, fiber_, cancelled_); }));
+        if (!cancelled_) outcome_ = attempt([&] { return measure(side, fiber_, cancelled_); });
       }} {}
 
 PairTest::~PairTest() {
@@ -244,9 +243,9 @@ PairTest::~PairTest() {
   fiber_.resume();
 }
 
-std::optional<std::string> PairTest::advance() {
+std::optional<MemberOutcome> PairTest::advance() {
   fiber_.resume();
-  return message_;
+  return outcome_;
 }
 
 }  // namespace shakedown::run

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "model/task.hpp"
+#include "run/attempt.hpp"
 #include "run/fiber.hpp"
 #include "run/mpi_world.hpp"
 
@@ -20,12 +20,12 @@ class PairTest {
   PairTest& operator=(const PairTest&) = delete;
   ~PairTest();
 
-  // Runs the test for some milliseconds. Returns the "done" message, once there is one.
-  std::optional<std::string> advance();
+  // Runs the test for some milliseconds. Returns how it ended, once it has.
+  std::optional<MemberOutcome> advance();
 
  private:
   bool cancelled_ = false;
-  std::optional<std::string> message_;
+  std::optional<MemberOutcome> outcome_;
   Fiber fiber_;
 };
 

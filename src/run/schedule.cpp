@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "run/step_runner.hpp"
+#include "journal/remaining.hpp"
+#include "model/result_readings.hpp"
 
 namespace shakedown::run {
 namespace {
@@ -15,30 +16,28 @@ constexpr Seconds least_between_saves{5};
 class Schedule {
  public:
   Schedule(CoordinatorLink& link, Journal& journal, Director& director)
-      : link_{link}, journal_{journal}, director_{director}, runner_{link, journal, [this] { show(); }} {}
+      : link_{link}, journal_{journal}, director_{director} {}
 
-  void run(const std::vector<Step>& steps) {
-    std::vector<std::size_t> first_tasks;
-    link_.without_heartbeats([&] {
-      for (const Step& step : steps) first_tasks.push_back(journal_.plan(step));
-    });
-    for (const Step& step : steps) {
-      ++paces_[step.front().test->suite].steps_left;
-      fixed_left_ += step.front().test->duration;
+  void run_what_remains() {
+    const std::vector<journal::TaskIndexes> steps = journal::remaining(journal_.run());
+    for (const journal::TaskIndexes& step : steps) {
+      ++paces_[task_at(step.front()).test->suite].steps_left;
+      fixed_left_ += duration_left(step.front());
     }
     progress_.steps += steps.size();
     for (std::size_t index = 0; index < steps.size(); ++index) {
       save_if_due();
-      progress_.current = &steps[index].front();
+      progress_.current = &task_at(steps[index].front());
+      step_duration_ = duration_left(steps[index].front());
       step_start_ = Clock::now();
       show();
-      runner_.run(steps[index], first_tasks[index], index + 1 < steps.size() ? &steps[index + 1] : nullptr);
-      const Test& test = *progress_.current->test;
-      Pace& pace = paces_[test.suite];
-      pace.spent += std::max(Seconds{Clock::now() - step_start_} - test.duration, Seconds{0});
+      link_.run_step(steps[index], index + 1 < steps.size() ? steps[index + 1] : journal::TaskIndexes{},
+                     [this] { show(); });
+      Pace& pace = paces_[progress_.current->test->suite];
+      pace.spent += std::max(Seconds{Clock::now() - step_start_} - step_duration_, Seconds{0});
       ++pace.steps_done;
       --pace.steps_left;
-      fixed_left_ -= test.duration;
+      fixed_left_ -= step_duration_;
       ++progress_.steps_done;
     }
   }
@@ -50,11 +49,20 @@ class Schedule {
     double steps_left = 0;
   };
 
+  const Task& task_at(std::size_t index) const { return journal_.run().tasks[index]; }
+
+  // Of a task that runs for a set time.
+  Seconds duration_left(std::size_t task) const {
+    const Test& test = *task_at(task).test;
+    const ResultReadings so_far = readings_of(test, journal_.run().results[task]);
+    return std::max(test.duration - (so_far.gpus.empty() ? Seconds{0} : so_far.gpus.front().elapsed),
+                    Seconds{0});
+  }
+
   // Each suite's steps are taken to last as long as its earlier ones, starting from a guess.
   void show() {
     constexpr Seconds guess{0.2};
-    Seconds left =
-        fixed_left_ - std::min(Seconds{Clock::now() - step_start_}, progress_.current->test->duration);
+    Seconds left = fixed_left_ - std::min(Seconds{Clock::now() - step_start_}, step_duration_);
     for (const auto& [suite, pace] : paces_)
       left += (pace.spent + guess) / (pace.steps_done + 1) * pace.steps_left;
     progress_.left = left;
@@ -68,7 +76,7 @@ class Schedule {
     if (before < next_save_) return;
     link_.without_heartbeats([&] {
       journal_.sync();
-      director_.save(journal_.run());
+      if (!journal_.is_superseded()) director_.save(journal_.run());
     });
     const Seconds cost = Clock::now() - before;
     next_save_ =
@@ -78,10 +86,10 @@ class Schedule {
   CoordinatorLink& link_;
   Journal& journal_;
   Director& director_;
-  StepRunner runner_;
   Progress progress_;
   std::map<std::string, Pace> paces_;
   Seconds fixed_left_{0};
+  Seconds step_duration_{0};
   Clock::time_point start_ = Clock::now();
   Clock::time_point step_start_ = start_;
   Clock::time_point next_save_ = start_;
@@ -89,15 +97,18 @@ class Schedule {
 
 }  // namespace
 
-void run_schedule(const std::vector<Step>& steps, CoordinatorLink& link, Journal& journal,
-                  Director& director) {
+void run_schedule(CoordinatorLink& link, Journal& journal, Director& director) {
   Schedule schedule{link, journal, director};
-  schedule.run(steps);
-  for (int pass = 0; pass < most_retest_passes; ++pass) {
+  schedule.run_what_remains();
+  for (int pass = journal.history().retest_passes + 1; pass <= most_retest_passes; ++pass) {
     std::vector<Step> retests;
-    link.without_heartbeats([&] { retests = director.plan_retests(journal.run()); });
+    link.without_heartbeats([&] {
+      retests = director.plan_retests(journal.run());
+      for (const Step& step : retests) journal.plan(step);
+      if (!retests.empty()) journal.mark_ready(pass);
+    });
     if (retests.empty()) break;
-    schedule.run(retests);
+    schedule.run_what_remains();
   }
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "journal/writer.hpp"
 #include "run/coordinator_link.hpp"
 #include "run/job.hpp"
@@ -11,9 +9,8 @@ namespace shakedown::run {
 // Each pass of retests may raise new questions for the next.
 inline constexpr int most_retest_passes = 6;
 
-// Journals the plan and runs its steps in order, then the retests that the director asks for. Shows progress
+// Runs what remains of the journal's plan, and then the retests that the director asks for. Shows progress
 // and refreshes the report files as it goes.
-void run_schedule(const std::vector<Step>& steps, CoordinatorLink& link, journal::Journal& journal,
-                  Director& director);
+void run_schedule(CoordinatorLink& link, journal::Journal& journal, Director& director);
 
 }  // namespace shakedown::run

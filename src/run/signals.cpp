@@ -5,6 +5,8 @@
 #include <atomic>
 #include <cmath>
 
+#include "run/roll.hpp"
+
 namespace shakedown::run {
 namespace {
 
@@ -24,7 +26,11 @@ void handle(int signal, void (*handler)(int)) {
 }  // namespace
 
 void catch_stop_signals() {
-  for (const int signal : stop_signals) handle(signal, [](int number) { caught_signal = number; });
+  for (const int signal : stop_signals) {
+    handle(signal, [](int number) {
+      if (caught_signal.exchange(number) == 0) leave_last_word(LastWord::left);
+    });
+  }
   // A closed pipe should not end the run.
   handle(SIGPIPE, SIG_IGN);
 }
@@ -37,6 +43,7 @@ void arm_watchdog(Seconds limit, const std::string& message, int code) {
   watchdog_code = code;
   handle(SIGALRM, [](int) {
     [[maybe_unused]] const auto written = write(STDERR_FILENO, watchdog_message.data(), watchdog_length);
+    leave_last_word(LastWord::gave_up);
     _exit(watchdog_code);
   });
   alarm(static_cast<unsigned>(std::ceil(limit.count())));

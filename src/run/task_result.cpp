@@ -175,6 +175,15 @@ Result merge_outcomes(const ActiveTask& active, const Inventory& inventory) {
   return slowest(active, results);
 }
 
+// Wrong data that an earlier launch saw stands, even if its GPU has since been left out.
+Result with_earlier_wrong_data(const ActiveTask& active, Result result) {
+  if (!active.earlier || !active.earlier->fault || result.fault == Kind::corrupt) return result;
+  Result wrong = *active.earlier;
+  wrong.is_checkpoint = false;
+  if (!result.details.empty()) wrong.details = result.details;
+  return wrong;
+}
+
 const char* words_for(Phase phase) {
   constexpr std::array words{"starting the workers", "starting CUDA and preparing buffers",
                              "connecting through NCCL", "measuring"};
@@ -184,7 +193,7 @@ const char* words_for(Phase phase) {
 }  // namespace
 
 Result final_result(const ActiveTask& active, const Inventory& inventory) {
-  return with_members(active, merge_outcomes(active, inventory));
+  return with_earlier_wrong_data(active, with_members(active, merge_outcomes(active, inventory)));
 }
 
 Result timeout_result(const ActiveTask& active, const Inventory& inventory) {
@@ -205,18 +214,28 @@ Result timeout_result(const ActiveTask& active, const Inventory& inventory) {
   if (const Members saw = witnesses(active); !saw.empty())
     result.reason += "; before that, " + wrong_data_of(*saw.front())->reason;
   if (late.front()->checkpoint) result.details = late.front()->checkpoint->details;
-  return with_members(active, result);
+  return with_earlier_wrong_data(active, with_members(active, result));
 }
 
 Result result_so_far(const ActiveTask& active) {
-  if (const Members saw = witnesses(active); !saw.empty())
-    return with_members(active, corruption(active, saw));
   std::vector<const Result*> results;
   for (const MemberState& member : active.members) {
     if (member.checkpoint) results.push_back(&*member.checkpoint);
   }
-  return with_members(active, {.reason = "cut short; the details hold what was measured until then",
-                               .details = slowest(active, results).details});
+  const Members saw = witnesses(active);
+  Result result = !saw.empty() ? corruption(active, saw)
+                               : Result{.reason = "cut short; the details hold what was measured until then",
+                                        .details = slowest(active, results).details};
+  result = with_earlier_wrong_data(active, with_members(active, std::move(result)));
+  result.is_checkpoint = true;
+  return result;
+}
+
+Result skipped_result(const Skip& skip, Result earlier) {
+  if (!earlier.is_checkpoint) return {.status = skip.status, .reason = skip.reason};
+  earlier.is_checkpoint = false;
+  if (!earlier.fault) earlier.reason = "cut short, since " + skip.reason;
+  return earlier;
 }
 
 }  // namespace shakedown::run

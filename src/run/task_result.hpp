@@ -10,5 +10,7 @@ Result final_result(const ActiveTask& active, const Inventory& inventory);
 Result timeout_result(const ActiveTask& active, const Inventory& inventory);
 // What to journal for now, from the members' checkpoints.
 Result result_so_far(const ActiveTask& active);
+// For a task that cannot run. It keeps what a checkpoint from an `earlier` launch holds.
+Result skipped_result(const Skip& skip, Result earlier);
 
 }  // namespace shakedown::run

@@ -41,6 +41,8 @@ struct Limits {
   // For rank 0 to judge a large fleet and write its reports to a slow disk.
   Seconds judging() const { return 10 * start_up(); }
   Seconds heartbeat() const { return std::min(silence() / 10, Seconds{2}); }
+  // For the ranks to answer once the job is being stopped. mpirun kills them a second after its signal.
+  static constexpr Seconds last_roll_call{0.5};
   // For a worker to leave when asked, and again to die when killed.
   static constexpr Seconds exit{15};
 };

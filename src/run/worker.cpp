@@ -8,28 +8,25 @@
 
 #include <algorithm>
 #include <csignal>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "model/serialize.hpp"
-#include "run/attempt.hpp"
 #include "run/channel.hpp"
+#include "run/messages.hpp"
 #include "topology/binding.hpp"
 #include "topology/discover.hpp"
 
 namespace shakedown::run {
 namespace {
 
-Json answer_probe(const Json& order, const Probe& found) {
-  Json answer = encode(found);
-  Json& withheld = answer["withheld"] = Json::array();
-  for (const std::string& pci : order["on_bus"].get<std::vector<std::string>>()) {
-    if (std::ranges::count(found.gpus, pci, &Gpu::pci) == 0 && topology::is_withheld(pci))
-      withheld.push_back(pci);
+FoundGpus answer(const FindGpus& order, Probe probe) {
+  FoundGpus found{std::move(probe)};
+  for (const std::string& pci : order.on_bus) {
+    if (std::ranges::count(found.probe.gpus, pci, &Gpu::pci) == 0 && topology::is_withheld(pci))
+      found.withheld.push_back(pci);
   }
-  return answer;
+  return found;
 }
 
 class Worker {
@@ -37,68 +34,61 @@ class Worker {
   explicit Worker(Measure measure) : measure_{measure} {}
 
   void serve(const std::function<Probe()>& probe) {
+    const Overloaded obey{[&](FindGpus& order) { tell(answer(order, probe())); },
+                          [&](Place& place) { place_ = std::move(place); },
+                          [&](Input& input) { inputs_[input.suite] = std::move(input.text); },
+                          [&](RunTask& order) { run(order); }, [](auto&) {}};
     while (const auto line = channel_.receive()) {
-      Json order = Json::parse(*line);
-      if (order["type"] == "probe") {
-        channel_.send(answer_probe(order, probe()));
-      } else if (order["type"] == "place") {
-        host_ = decode<Host>(order["host"]);
-        options_ = decode<Options>(order["options"]);
-      } else if (order["type"] == "input") {
-        inputs_[order["suite"]] = std::move(order["text"].get_ref<std::string&>());
-      } else if (order["type"] == "run") {
-        run(order);
-      }
+      Order order = read_order(*line);
+      std::visit(obey, order);
     }
   }
 
  private:
-  void run(const Json& order) {
-    channel_.send({{"type", "started"}});
-    const auto test = decode<Test>(order["test"]);
-    if (std::exchange(cache_is_stale_, false) || test.suite != cached_suite_) cache_.clear();
-    cached_suite_ = test.suite;
+  void run(const RunTask& order) {
+    tell(Started{order.worker});
+    if (std::exchange(cache_is_stale_, false) || order.test.suite != cached_suite_) cache_.clear();
+    cached_suite_ = order.test.suite;
 
-    Json done = attempt([&] { return measure(test, order); });
-    const Json& result = done["result"];
-    if (done.contains("spoils_worker")) {
+    const Done done{order.worker, attempt([&] { return measure(order); })};
+    if (done.outcome.spoils_worker) {
       // The CUDA context may be beyond use, and tidying it up could hang.
-      channel_.send(done);
+      tell(done);
       _exit(1);
     }
-    if (result["status"] != "measured" || !order["keep_cache"]) {
+    if (done.outcome.result.status != Status::measured || !order.keep_cache) {
       // A member of a collective is done once NCCL has taken its data, which may not have left yet. Ending
       // its communicator now would hang the others, so that waits for the next task.
       cache_is_stale_ = true;
-      if (order["members"] == 1) cache_.clear();
+      if (order.member.count == 1) cache_.clear();
     }
-    channel_.send(done);
+    tell(done);
   }
 
-  Measurement measure(const Test& test, const Json& order) {
-    bind(decode<Binding>(order["binding"]));
-    TaskContext context{
-        .test = test,
-        .options = options_,
-        .host = host_,
-        .binding = binding_,
-        .input = inputs_[test.suite],
-        .cache = cache_,
-        .member = {.index = order["member"], .count = order["members"], .group = order["group"]}};
-    for (const int index : order["gpus"]) context.gpus.push_back(*host_.find_gpu(index));
-    context.start_together = [this, waits = !order["alone"].get<bool>()]() mutable {
-      if (std::exchange(waits, false)) ask({{"type", "ready"}});
+  Measurement measure(const RunTask& order) {
+    bind(order.binding);
+    TaskContext context{.test = order.test,
+                        .options = place_.options,
+                        .host = place_.host,
+                        .binding = binding_,
+                        .input = inputs_[order.test.suite],
+                        .cache = cache_,
+                        .member = order.member,
+                        .earlier = order.earlier};
+    for (const int index : order.gpus) context.gpus.push_back(*place_.host.find_gpu(index));
+    context.start_together = [&, waits = !order.alone]() mutable {
+      if (std::exchange(waits, false)) ask(Ready{order.worker});
     };
-    context.all_gather = [this, count = order["members"].get<std::size_t>()](const std::string& offer) {
-      const Json answer = ask({{"type", "arrived"}, {"offer", offer}});
-      std::vector<std::string> offers(count);
-      for (const Json& entry : answer["offers"]) offers.at(entry[0]) = entry[1];
+    context.all_gather = [&](const std::string& own) {
+      std::vector<std::string> offers(static_cast<std::size_t>(order.member.count));
+      for (Offer& offer : ask(Arrived{order.worker, own}).offers)
+        offers.at(offer.member) = std::move(offer.text);
       return offers;
     };
-    context.checkpoint = [this](const Measurement& so_far, const std::optional<WrongData>& wrong) {
+    context.checkpoint = [&](const Measurement& so_far, const std::optional<WrongData>& wrong) {
       Result result = wrong ? to_result(*wrong) : to_result(so_far);
       result.details = so_far.details;
-      channel_.send({{"type", "checkpoint"}, {"result", encode(result)}});
+      tell(Checkpoint{order.worker, std::move(result)});
     };
     return measure_(context);
   }
@@ -115,17 +105,18 @@ class Worker {
     binding_ = std::move(binding);
   }
 
-  Json ask(const Json& question) {
-    channel_.send(question);
+  void tell(const Report& report) { channel_.send(write_report(report)); }
+
+  Go ask(const Report& question) {
+    tell(question);
     const auto answer = channel_.receive();
     if (!answer) _exit(1);
-    return Json::parse(*answer);
+    return std::get<Go>(read_order(*answer));
   }
 
   Measure measure_;
   Channel channel_{worker_socket};
-  Host host_;
-  Options options_;
+  Place place_;
   Binding binding_;
   std::map<std::string, std::string> inputs_;
   std::string cached_suite_;

@@ -13,16 +13,15 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
-#include "model/serialize.hpp"
+#include "run/messages.hpp"
 #include "run/signals.hpp"
 #include "run/timing.hpp"
 
 namespace shakedown::run {
 
-WorkerProcess::WorkerProcess(const std::string& label) {
+WorkerProcess::WorkerProcess(const std::string& label, const std::map<std::string, std::string>& defaults) {
   const auto refuse = [](int error) {
     return NotRun{fmt::format("cannot start a worker: {}", std::strerror(error)),
                   "raise the job's limits on processes, files and memory"};
@@ -55,7 +54,16 @@ WorkerProcess::WorkerProcess(const std::string& label) {
   std::string command = worker_command;
   std::string shown = label;
   const std::array<char*, 4> arguments{program.data(), command.data(), shown.data(), nullptr};
-  const int error = posix_spawn(&pid_, path.c_str(), &files, &attributes, arguments.data(), environ);
+  std::vector<std::string> added;
+  for (const auto& [name, value] : defaults) {
+    if (std::getenv(name.c_str()) == nullptr) added.push_back(fmt::format("{}={}", name, value));
+  }
+  std::vector<char*> environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) environment.push_back(*entry);
+  for (std::string& entry : added) environment.push_back(entry.data());
+  environment.push_back(nullptr);
+  const int error =
+      posix_spawn(&pid_, path.c_str(), &files, &attributes, arguments.data(), environment.data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   if (error != 0) throw refuse(error);
@@ -83,17 +91,16 @@ const std::optional<std::string>& WorkerProcess::ending() {
 
 Probe probe_gpus(Seconds deadline, std::span<UnseenGpu> on_bus) {
   WorkerProcess worker{"probe"};
-  Json addresses = Json::array();
-  for (const UnseenGpu& gpu : on_bus) addresses.push_back(gpu.pci);
-  worker.channel().send({{"type", "probe"}, {"on_bus", addresses}});
+  FindGpus order;
+  for (const UnseenGpu& gpu : on_bus) order.on_bus.push_back(gpu.pci);
+  worker.channel().send(write_order(order));
   AwakeClock clock;
   while (clock.now() < deadline && stop_signal() == 0) {
     const auto ending = worker.ending();
     if (const auto line = worker.channel().receive()) {
-      const Json answer = Json::parse(*line);
-      const auto withheld = answer["withheld"].get<std::vector<std::string>>();
+      auto [probe, withheld] = std::get<FoundGpus>(read_report(*line));
       for (UnseenGpu& gpu : on_bus) gpu.withheld |= std::ranges::count(withheld, gpu.pci) > 0;
-      return decode<Probe>(answer);
+      return std::move(probe);
     }
     if (ending)
       return {.no_gpu_reason = "the probe " + *ending,

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -18,8 +19,8 @@ inline constexpr const char* worker_command = "worker";
 // A child running `shakedown worker`. It is killed when this is destroyed, or when this process dies.
 class WorkerProcess {
  public:
-  // `label` only shows in `ps`.
-  explicit WorkerProcess(const std::string& label);
+  // `label` only shows in `ps`. `defaults` are added to its environment, where the user has not set them.
+  explicit WorkerProcess(const std::string& label, const std::map<std::string, std::string>& defaults = {});
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();

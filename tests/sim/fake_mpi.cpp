@@ -13,10 +13,25 @@
 namespace shakedown::sim {
 namespace {
 
-int host_of(int rank) {
+std::vector<int>& hosts_of_ranks() {
+  static std::vector<int> hosts;
+  return hosts;
+}
+
+int host_of(int rank) { return hosts_of_ranks().at(static_cast<std::size_t>(rank)); }
+
+// Where each machine has the name of one of the scenario's hosts, it is that host in any launch. Otherwise
+// the ranks are dealt out evenly.
+void deal_ranks(MPI_Comm communicator) {
   int size = 1;
-  PMPI_Comm_size(MPI_COMM_WORLD, &size);
-  return static_cast<int>(static_cast<long>(rank) * scenario().hosts / size);
+  PMPI_Comm_size(communicator, &size);
+  std::vector<int>& hosts = hosts_of_ranks();
+  hosts.resize(static_cast<std::size_t>(size));
+  const int named = host_named_as_this_machine().value_or(-1);
+  PMPI_Allgather(&named, 1, MPI_INT, hosts.data(), 1, MPI_INT, communicator);
+  if (std::ranges::min(hosts) >= 0 && std::ranges::min(hosts) != std::ranges::max(hosts)) return;
+  for (long rank = 0; rank < size; ++rank)
+    hosts[static_cast<std::size_t>(rank)] = static_cast<int>(rank * scenario().hosts / size);
 }
 
 double gb_per_s_to(int peer) {
@@ -34,6 +49,7 @@ extern "C" {
 int MPI_Comm_split_type(MPI_Comm communicator, int /*type*/, int key, MPI_Info /*info*/, MPI_Comm* result) {
   int rank = 0;
   PMPI_Comm_rank(communicator, &rank);
+  deal_ranks(communicator);
   set_this_host(host_of(rank));
   return PMPI_Comm_split(communicator, this_host(), key, result);
 }

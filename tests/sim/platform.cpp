@@ -20,7 +20,7 @@ void check_scenario() {
   sim::note_launch();
   const int hosts = sim::scenario().hosts;
   const char* ranks = std::getenv("OMPI_COMM_WORLD_SIZE");
-  if (ranks != nullptr && std::stoi(ranks) < hosts) {
+  if (ranks != nullptr && std::stoi(ranks) < hosts && !sim::host_named_as_this_machine()) {
     throw UsageError{fmt::format("the scenario has {} hosts, but there are {} ranks", hosts, ranks),
                      "start a rank or more for each host"};
   }

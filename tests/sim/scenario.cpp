@@ -1,6 +1,7 @@
 #include "tests/sim/scenario.hpp"
 
 #include <fmt/core.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -214,6 +215,15 @@ const Scenario& scenario() {
 int this_host() {
   const char* host = std::getenv(host_variable);
   return host != nullptr ? std::stoi(host) : 0;
+}
+
+std::optional<int> host_named_as_this_machine() {
+  utsname system{};
+  uname(&system);
+  for (int host = 0; host < scenario().hosts; ++host) {
+    if (scenario().name_of(host) == system.nodename) return host;
+  }
+  return std::nullopt;
 }
 
 void set_this_host(int host) { setenv(host_variable, std::to_string(host).c_str(), 1); }

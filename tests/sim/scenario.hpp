@@ -50,6 +50,7 @@ const Scenario& scenario();
 // The host that this process is on. Workers inherit it from their rank.
 int this_host();
 void set_this_host(int host);
+std::optional<int> host_named_as_this_machine();
 // Starts the clock of faults that begin mid-run. Workers inherit it too.
 void note_launch();
 // Empty in a rank.

@@ -13,12 +13,11 @@ using Parts = std::vector<Suspect>;
 
 template <typename Exception>
 MemberOutcome thrown(const Exception& error) {
-  return read_done_message(
-      attempt([&]() -> Measurement { std::rethrow_exception(std::make_exception_ptr(error)); }));
+  return attempt([&]() -> Measurement { std::rethrow_exception(std::make_exception_ptr(error)); });
 }
 
 MemberOutcome measured(double value) {
-  return read_done_message(attempt([&] { return Measurement{.value = value}; }));
+  return attempt([&] { return Measurement{.value = value}; });
 }
 
 const HardwareFault launch_failure{"cudaErrorLaunchFailure", "see the kernel log"};
