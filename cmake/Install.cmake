@@ -2,7 +2,7 @@
 set(data share/shakedown)
 install(TARGETS shakedown DESTINATION bin)
 install(PROGRAMS launch/shakedown-mpirun launch/shakedown-node-check launch/shakedown.sbatch DESTINATION ${data})
-install(FILES launch/common.sh results/report.schema.json DESTINATION ${data})
+install(FILES launch/common.sh launch/supervise.sh results/report.schema.json DESTINATION ${data})
 install(DIRECTORY results/platforms DESTINATION ${data})
 foreach(script shakedown-mpirun shakedown-node-check)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/links)

@@ -14,17 +14,23 @@ find_shakedown() {
     shakedown=$(readlink -f "$candidate")
 }
 
-# Sets `arguments` to those given, and `out` to their --out, or to the default $1, which is then added.
-choose_out() {
-    local default=$1 previous='' argument
-    arguments=("${@:2}")
-    out=
-    for argument in "${arguments[@]}"; do
-        if [[ $previous == --out ]]; then out=$argument; elif [[ $argument == --out=* ]]; then out=${argument#--out=}; fi
+# value_of FLAG ARGUMENT...: the last value that the arguments give the flag.
+value_of() {
+    local previous='' argument value=''
+    for argument in "${@:2}"; do
+        if [[ $previous == "$1" ]]; then value=$argument; elif [[ $argument == "$1"=* ]]; then value=${argument#*=}; fi
         previous=$argument
     done
+    printf %s "$value"
+}
+
+# Sets `arguments` to those given, and `out` to their --resume or --out, or to the default $1, which is then added.
+choose_out() {
+    arguments=("${@:2}")
+    out=$(value_of --resume "${arguments[@]}")
+    out=${out:-$(value_of --out "${arguments[@]}")}
     if [[ -z $out ]]; then
-        out=$default
+        out=$1
         arguments+=(--out "$out")
     fi
     if [[ $out == -* ]]; then out=./$out; fi
@@ -71,7 +77,7 @@ find_mpirun() {
     fi
 }
 
-# use_hydra RANKS_PER_HOST. MPICH's launcher passes the environment on and binds nothing.
+# use_hydra N. MPICH's launcher passes the environment on and binds nothing.
 # It goes by this name because plain `mpirun` may be Open MPI's.
 use_hydra() {
     if ! command -v mpiexec.hydra >/dev/null; then
@@ -81,15 +87,16 @@ use_hydra() {
     launcher=(mpiexec.hydra -ppn "$1")
 }
 
-# Sets `launcher` to an mpirun command. Remote ranks get no environment unless it is named.
+# use_mpirun N: sets `launcher` to an mpirun command for N ranks on each host.
+# Remote ranks get no environment unless it is named.
 use_mpirun() {
     local name mpirun
     if [[ $("$shakedown" --version) == *'mpi: MPICH'* ]]; then
-        use_hydra "$(ranks_per_host)"
+        use_hydra "$1"
         return
     fi
     find_mpirun
-    launcher=("$mpirun" --bind-to none --oversubscribe --map-by "ppr:$(ranks_per_host):node")
+    launcher=("$mpirun" --bind-to none --oversubscribe --map-by "ppr:$1:node")
     # Open MPI 4 prints a paragraph for every verdict but a pass, and needs ssh even for this host alone.
     if [[ $("$mpirun" --version 2>&1) == *\ [234].* ]]; then
         launcher+=(--quiet)
@@ -120,42 +127,4 @@ has_appeared() {
     [[ $folder != "$1" ]] && has_appeared "$folder" || return
     { true <"$folder"; } 2>/dev/null || true
     [[ -e $1 ]]
-}
-
-# Runs `shakedown run` under `launcher`, and exits with the verdict. However the job ends, the report files
-# then hold every finished result.
-supervise() {
-    local journal=$out/journal.jsonl was_taken='' patience='' job status=0 verdict=0
-    if has_appeared "$journal"; then was_taken=1; fi
-    raise_file_limit
-    avoid_local_bridges
-    "${launcher[@]}" "$shakedown" run "${arguments[@]}" </dev/null &
-    job=$!
-    trap '[[ -n $patience ]] || { patience=15; kill -TERM "$job" 2>/dev/null || true; }' TERM INT HUP USR1
-    while kill -0 "$job" 2>/dev/null; do
-        # mpirun may never finish aborting, as with a host cut off.
-        if [[ -z $patience && -z $was_taken ]] && has_appeared "$journal" &&
-            tail -n 1 "$journal" 2>/dev/null | grep -q '^{"type":"abort"'; then patience=15; fi
-        if [[ -n $patience ]] && ((patience-- == 0)); then kill -KILL "$job" 2>/dev/null || true; fi
-        sleep 0.2 || true
-    done
-    wait "$job" 2>/dev/null || status=$?
-    if [[ -n $was_taken ]] || ! has_appeared "$journal"; then
-        # The launcher's own failure must not read as a failed cluster.
-        if ((status != 0 && status != 2)); then
-            [[ -n $patience ]] || show_why_mpirun_failed
-            echo "${0##*/}: ${launcher[0]##*/} exited with $status and left no run in $out. Fix: check the hosts, and that they share that folder." >&2
-            status=3
-        fi
-        exit "$status"
-    fi
-    # A launcher that is signalled twice ends before rank 0, which holds the journal's lock until it is gone.
-    flock --shared --timeout 10 "$journal" true 2>/dev/null || true
-    if tail -n 1 "$journal" | grep -q '^{"type":"\(end\|abort\)"'; then
-        # Rank 0 has printed the summary, and a passing run that lost a rank afterwards still measured everything.
-        "$shakedown" report "$out" --format reason >/dev/null || verdict=$?
-    else
-        "$shakedown" report "$out" --format reason || verdict=$?
-    fi
-    exit "$((verdict == 2 ? 3 : verdict))"
 }

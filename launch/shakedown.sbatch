@@ -4,6 +4,7 @@
 #SBATCH --job-name=shakedown
 #SBATCH --exclusive
 #SBATCH --mem=0
+#SBATCH --no-kill
 #SBATCH --no-requeue
 #SBATCH --output=shakedown-%j.log
 set -euo pipefail
@@ -28,19 +29,43 @@ if [[ ! -f $folder/common.sh ]]; then
 fi
 # shellcheck source=launch/common.sh
 source "$folder/common.sh"
+# shellcheck source=launch/supervise.sh
+source "$folder/supervise.sh"
+
+if ! [[ ${SHAKEDOWN_LAUNCHER:=srun} =~ ^(srun|mpirun)$ ]]; then
+    echo "SHAKEDOWN_LAUNCHER is '$SHAKEDOWN_LAUNCHER'. Fix: set it to srun or mpirun." >&2
+    exit 2
+fi
+
+node_list() { (IFS=, && scontrol show hostlist "$*"); }
+
+launch_on() {
+    local count=$(($# > 1 ? $# - 1 : SLURM_JOB_NUM_NODES))
+    if [[ $SHAKEDOWN_LAUNCHER == srun ]]; then
+        launcher=(srun --kill-on-bad-exit --mpi="${SLURM_MPI_TYPE:-pmix}" --cpu-bind=none --gpu-bind=none --overcommit
+            --nodes="$count" --ntasks-per-node="$1" --ntasks="$(($1 * count))")
+        # The step that lost a node may never be cleared away.
+        if (($# > 1)); then launcher+=(--overlap --nodelist="$(node_list "${@:2}")"); fi
+        return
+    fi
+    # mpirun starts a daemon on every node of what it takes to be the job.
+    if (($# > 1)); then
+        SLURM_NODELIST=$(IFS=, && echo "${*:2}")
+        export SLURM_NODELIST SLURM_JOB_NODELIST=$SLURM_NODELIST SLURM_TASKS_PER_NODE="$1(x$count)" SLURM_OVERLAP=1
+    fi
+    use_mpirun "$1"
+}
+
+launch_alone_on() { launcher=(srun --mpi=none --overlap --nodes=1 --ntasks=1 --nodelist="$1"); }
+
+resume_command() {
+    command=(sbatch --nodes="${#machines[@]}" --nodelist="$(node_list "${machines[@]}")"
+        ${SLURM_JOB_PARTITION:+--partition="$SLURM_JOB_PARTITION"} ${SLURM_JOB_ACCOUNT:+--account="$SLURM_JOB_ACCOUNT"}
+        ${SLURM_JOB_RESERVATION:+--reservation="$SLURM_JOB_RESERVATION"}
+        ${SLURM_GPUS_PER_NODE:+--gpus-per-node="$SLURM_GPUS_PER_NODE"} "$(readlink -f "$folder")/shakedown.sbatch")
+}
 
 find_shakedown
 choose_out "shakedown-$SLURM_JOB_ID" "$@"
-case ${SHAKEDOWN_LAUNCHER:-srun} in
-srun)
-    each=$(ranks_per_host)
-    launcher=(srun --kill-on-bad-exit --mpi="${SLURM_MPI_TYPE:-pmix}" --cpu-bind=none --gpu-bind=none --overcommit
-        --nodes="$SLURM_JOB_NUM_NODES" --ntasks-per-node="$each" --ntasks="$((each * SLURM_JOB_NUM_NODES))")
-    ;;
-mpirun) use_mpirun ;;
-*)
-    echo "SHAKEDOWN_LAUNCHER is '$SHAKEDOWN_LAUNCHER'. Fix: set it to srun or mpirun." >&2
-    exit 2
-    ;;
-esac
+mapfile -t machines < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
 supervise

@@ -1,6 +1,7 @@
 """Real MPI traffic between network namespaces, and a real Slurm. Both need root."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import time
@@ -15,12 +16,12 @@ CAP_GB_PER_S = 0.05
 HEALTHY_RUNS = int(os.environ.get("SHAKEDOWN_HEALTHY_RUNS", "1"))
 
 
-def bring_up(script, variable, folder, count, needs):
+def bring_up(script, variable, folder, count, needs, **settings):
     if os.geteuid() != 0 or execute("unshare", "--net", "--mount", "true").returncode != 0:
         pytest.skip("making network namespaces needs root")
     if not shutil.which(needs):
         pytest.skip(f"{needs} is not installed")
-    environment = {variable: str(folder)}
+    environment = {variable: str(folder), **settings}
     started = execute(script, "up", count, env=environment)
     assert started.returncode == 0, started.stderr
     return environment
@@ -70,18 +71,59 @@ def test_one_slow_pair_is_a_path_and_neither_host_is_blamed(hosts, tmp_path):
     assert (run.code, {host["verdict"] for host in run.report["hosts"]}) == (1, {"pass"})
 
 
-@pytest.mark.parametrize("victim", ["node3", "node1"])
-def test_a_link_cut_mid_run_leaves_a_report_naming_that_host(hosts, tmp_path, victim):
+def signal_ranks(hosts, host, name):
+    """Each host has process ids of its own, so this reaches only what the test started there."""
+    ranks = execute(NETNS, "exec", host, "pgrep", "-f", f"^{REAL} run", env=hosts).stdout.split()
+    assert execute(NETNS, "exec", host, "kill", f"-{name}", *ranks, env=hosts).returncode == 0
+
+
+def lose(hosts, host, how):
+    execute(NETNS, "cut", host, env=hosts) if how == "cut" else signal_ranks(hosts, host, how)
+
+
+def assert_only_these_fail(run, victims, count=6):
+    verdicts = {host["name"]: host["verdict"] for host in run.report["hosts"]}
+    assert verdicts == {f"node{n}": "fail" if f"node{n}" in victims else "pass" for n in range(1, count + 1)}
+    assert (run.code, sorted(host for host, _, _ in run.failures)) == (1, sorted(victims))
+
+
+# Between them these lose rank 0's host and another in each way, and lose two hosts at different times.
+@pytest.mark.parametrize(
+    "deaths",
+    [
+        [("node3", "KILL"), ("node1", "STOP")],
+        [("node1", "KILL"), ("node4", "cut")],
+        [("node1", "cut"), ("node5", "STOP")],
+    ],
+    ids=str,
+)
+def test_one_command_fails_the_hosts_that_die_and_passes_the_others(hosts, tmp_path, deaths):
+    deadline, launch = 4, 10
     out = tmp_path / "out"
-    command = network_command(out, "--profile", "full", "--deadline", "4s")
-    job = subprocess.Popen(command, env={**os.environ, **hosts}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    wait_for_text(out / "journal.jsonl", '"type":"result"', 3)
-    execute(NETNS, "cut", victim, env=hosts)
-    cut = time.monotonic()
-    wait_for_text(out / "report.json", '"verdict": "fail"')
-    assert time.monotonic() - cut < 2 * 4
-    run = Run(out, subprocess.CompletedProcess(command, job.wait(30)))
-    assert (run.code, run.failures) == (1, [(victim, None, "hang")])
+    command = network_command(out, "--size", "1MiB", "--deadline", f"{deadline}s")
+    job = subprocess.Popen(command, env={**os.environ, **hosts}, stdout=subprocess.DEVNULL)
+    try:
+        wait_for_text(out / "journal.jsonl", '"type":"start"')
+        for number, (victim, how) in enumerate(deaths, 1):
+            lose(hosts, victim, how)
+            lost = time.monotonic()
+            wait_for_text(out / "journal.jsonl", '"type":"ready"', number + 1)
+            print(f"{victim} {how}: measuring again after {time.monotonic() - lost:.1f} s")
+            assert time.monotonic() - lost < 2 * deadline + launch
+        run = Run(out, subprocess.CompletedProcess(command, job.wait(120)))
+    finally:
+        job.kill()
+    assert_only_these_fail(run, [victim for victim, _ in deaths])
+
+
+def test_a_host_that_cannot_be_reached_and_one_that_never_joins_are_named(hosts, tmp_path):
+    wrapper = tmp_path / "shakedown"
+    wrapper.write_text(f'#!/bin/sh\n[ "$(uname -n) $1" != "node5 run" ] || exit 1\nexec {REAL} "$@"\n')
+    wrapper.chmod(0o755)
+    execute(NETNS, "cut", "node2", env=hosts)
+    environment = {**hosts, "SHAKEDOWN": str(wrapper), "SHAKEDOWN_START_LIMIT": "4"}
+    run = measure_network(environment, tmp_path / "out", "--size", "1MiB")
+    assert_only_these_fail(run, ["node2", "node5"])
 
 
 @pytest.fixture(scope="module")
@@ -146,6 +188,35 @@ def test_a_job_that_slurm_ends_leaves_an_incomplete_report_with_the_finished_res
     assert f"JobState={ending}" in slurm("scontrol", "show", "job", job).stdout
     run = Run(out, subprocess.CompletedProcess([], 0))
     assert (run.report["verdict"], len(run.results(suite="memory", status="measured"))) == ("incomplete", 64)
+    (advice,) = [line for line in next(tmp_path.glob("*.log")).read_text().splitlines() if "To go on with it" in line]
+    assert shlex.split(advice.split("with it: ")[1])[-3:] == [
+        str(ROOT / "launch/shakedown.sbatch"),
+        "--resume",
+        str(out),
+    ]
+
+
+@needs_simulator
+@pytest.mark.parametrize("launcher", ["srun", "mpirun"])
+def test_a_slurm_job_outlives_a_node_whose_slurmd_is_killed(tmp_path, launcher):
+    folder = tmp_path / "slurm"
+    impatient = "SlurmdTimeout=3\nMessageTimeout=2"
+    cluster = bring_up(SLURM, "SLURM_CLUSTER_DIR", folder, 6, "slurmctld", SLURM_CLUSTER_CONF=impatient)
+    try:
+        environment = {**cluster, **write_scenario(tmp_path, hosts=6, gpus=1), "SHAKEDOWN": str(SIM)}
+        environment |= {"SHAKEDOWN_LAUNCHER": launcher, "SHAKEDOWN_RANKS_PER_HOST": "1"}
+        out = tmp_path / "out"
+        command = [SLURM, "run", "--", "sbatch", "--wait", "--nodes=6", ROOT / "launch/shakedown.sbatch"]
+        command += ["--suite", "soak,rails", "--duration", "25s", "--out", out]
+        job = subprocess.Popen(command, env={**os.environ, **environment}, cwd=tmp_path)
+        wait_for_text(out / "journal.jsonl", '"checkpoint":true')
+        slurmd = (folder / "spool/node4.pid").read_text().strip()
+        execute(NETNS, "exec", "node4", "kill", "-KILL", slurmd, env={"NETNS_CLUSTER_DIR": str(folder / "net")})
+        run = Run(out, subprocess.CompletedProcess(command, job.wait(150)))
+    finally:
+        execute(SLURM, "down", env=cluster)
+    print(next(tmp_path.glob("*.log")).read_text())
+    assert_only_these_fail(run, ["node4"])
 
 
 def test_srun_without_pmix_is_told_the_right_command(slurm, tmp_path):

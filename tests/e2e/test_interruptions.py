@@ -1,12 +1,9 @@
 import contextlib
-import json
 import os
 import re
 import resource
 import signal
-import subprocess
 import time
-from pathlib import Path
 
 import pytest
 from harness import (
@@ -24,45 +21,14 @@ from harness import (
     wait_for,
     write_scenario,
 )
+from jobs import job_of, processes_of, records_in, signal_all, signal_rank
 
 pytestmark = needs_simulator
 
 
-def processes_of(folder):
-    """The live processes of the job whose scenario is in this folder, as (pid, arguments, environment)."""
-    found = []
-    for entry in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            environment = (entry / "environ").read_bytes().split(b"\0")
-            if f"SHAKEDOWN_SCENARIO={folder}/scenario.json".encode() in environment:
-                found.append((int(entry.name), (entry / "cmdline").read_bytes().split(b"\0"), environment))
-    return found
-
-
 def journalled(out):
-    text = (out / "journal.jsonl").read_text() if (out / "journal.jsonl").exists() else ""
-    records = [json.loads(line) for line in text.split("\n")[:-1]]
+    records = records_in(out)
     return [record for record in records if record["type"] == "result" and record["status"] == "measured"]
-
-
-def signal_all(folder, number):
-    for pid, _, _ in processes_of(folder):
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(pid, number)
-
-
-@contextlib.contextmanager
-def job_of(folder, command, environment):
-    """Starts a job, and afterwards checks that it left no process behind."""
-    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    # Tests that were started with `&` inherit an ignored SIGINT, which no script can trap.
-    job = subprocess.Popen(["env", "--default-signal=INT", *command], env=environment, start_new_session=True, **quiet)
-    try:
-        yield job
-        wait_for(lambda: not processes_of(folder), 5)
-    finally:
-        signal_all(folder, signal.SIGKILL)
-        job.wait()
 
 
 @contextlib.contextmanager
@@ -73,12 +39,6 @@ def long_job(folder):
     with job_of(folder, [*MPIRUN, "-n", "4", SIM, "run", *arguments], environment) as job:
         wait_for(lambda: len(journalled(folder / "out")) >= 44)
         yield job
-
-
-def signal_rank(folder, rank, number):
-    wanted = f"OMPI_COMM_WORLD_RANK={rank}".encode()
-    (pid,) = [pid for pid, words, environment in processes_of(folder) if wanted in environment and words[1] == b"run"]
-    os.kill(pid, number)
 
 
 def recovered(out):
@@ -182,8 +142,7 @@ def test_a_disk_that_fills_with_the_reports_leaves_one_verdict_and_report_mends_
 
 def in_flight(out):
     """The suite of the step that started last, or None before the first."""
-    text = (out / "journal.jsonl").read_text() if (out / "journal.jsonl").exists() else ""
-    records = [json.loads(line) for line in text.split("\n")[:-1]]
+    records = records_in(out)
     suites = {record["first"]: record["tests"][0]["suite"] for record in records if record["type"] == "plan"}
     started = [suites[record["first"]] for record in records if record["type"] == "start"]
     return started[-1] if started else None
