@@ -130,6 +130,8 @@ Nic describe_nic(PciDevice described, Object device) {
   Nic nic{std::move(described)};
   for (Object child = device->io_first_child; child != nullptr && !nic.rdma; child = child->next_sibling) {
     if (child->type != HWLOC_OBJ_OS_DEVICE || child->name == nullptr) continue;
+    // A multi-plane ConnectX-8 has a second RDMA device, which carries only the subnet manager's packets.
+    if (std::string_view{child->name}.starts_with("smi")) continue;
     nic.rdma = child->attr->osdev.type == HWLOC_OBJ_OSDEV_OPENFABRICS;
     if (nic.rdma || nic.device.empty()) nic.device = child->name;
   }

@@ -4,13 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "core/platform.hpp"
 #include "core/text.hpp"
-#include "model/serialize.hpp"
 #include "topology/describe.hpp"
 #include "topology/link_state.hpp"
+#include "topology/nic_state.hpp"
 
 namespace shakedown::topology {
 namespace {
@@ -61,12 +60,7 @@ Host discover_this_host() {
   add_devices_of_wide_domains(host);
   number_in_pci_order(host.unseen_gpus);
   number_in_pci_order(host.nics);
-  for (Nic& nic : host.nics) {
-    const NicState state = read_nic_state(nic);
-    nic.active = state.port_state == "ACTIVE";
-    if (nic.active) nic.active_ports = {1};
-    nic.facts = encode(state);
-  }
+  survey_nics(host.nics);
   const bool masked = mask_leaves_some_out(host.unseen_gpus.size());
   for (UnseenGpu& gpu : host.unseen_gpus) gpu.withheld = masked;
   host.boot_id = platform::read_system_file("/proc/sys/kernel/random/boot_id").value_or("");

@@ -18,6 +18,8 @@ inline std::filesystem::path pci_folder(const std::string& pci) {
 // Every link that can be read, from the root port down to the device.
 std::vector<PcieHop> read_pcie_hops(const PciDevice& device);
 
-NicState read_nic_state(const Nic& nic);
+// The number that a file starts with: "32.0 GT/s PCIe", "400 Gb/sec (4X NDR)". Nothing for "Unknown" or
+// "N/A".
+std::optional<double> read_leading_number(const std::filesystem::path& path);
 
 }  // namespace shakedown::topology

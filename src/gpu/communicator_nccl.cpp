@@ -6,6 +6,7 @@
 #include "core/error.hpp"
 #include "core/shared_library.hpp"
 #include "gpu/communicator.hpp"
+#include "gpu/nccl_log.hpp"
 #include "model/setup_error.hpp"
 
 namespace shakedown::gpu {
@@ -38,12 +39,14 @@ const Nccl& nccl() {
     // the second would give all our communicators one address.
     setenv("NCCL_COMM_BLOCKING", "1", 1);
     unsetenv("NCCL_COMM_ID");
+    NcclLog::of_this_process();
     return Nccl{};
   }();
   return loaded;
 }
 
 [[noreturn]] void fail(ncclResult_t status, const char* action, const std::string& warning) {
+  NcclLog::of_this_process().drain();  // The worker may end before the log's own thread has its turn.
   const std::string cause =
       fmt::format("NCCL cannot {}: {} ({})", action, nccl().error_string(status), warning);
   if (const auto advice = nccl_setup_problem(cause)) throw SetupError{*advice, cause};
@@ -74,6 +77,7 @@ void Communicator::pretend_to_be_host(const std::string& name) {
 
 Communicator::Communicator(Device device, int rank, int ranks, const AllGather& all_gather)
     : handle_{nullptr, Abort{nccl().abort}}, rank_{rank}, ranks_{ranks} {
+  NcclLog::of_this_process().forget();
   ncclUniqueId id{};
   std::string digits;
   if (rank == 0) {

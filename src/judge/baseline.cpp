@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "judge/evidence.hpp"
 #include "judge/judge.hpp"
+#include "model/fabric_adapters.hpp"
 #include "model/names.hpp"
 
 namespace shakedown::judge {
@@ -30,9 +31,7 @@ void add_inventory(const Evidence& evidence, OrderedJson& file) {
   for (std::size_t index = 0; index < hosts.size(); ++index) {
     const Host& host = hosts[index];
     keep_lowest(file, "gpus_per_host", static_cast<int>(host.gpus.size()));
-    keep_lowest(file, "nics_per_host",
-                static_cast<int>(std::count_if(host.nics.begin(), host.nics.end(),
-                                               [](const Nic& nic) { return nic.active; })));
+    keep_lowest(file, "nics_per_host", static_cast<int>(count_fabric_ports(evidence.run.inventory, host)));
     for (const Gpu& gpu : host.gpus) {
       const GpuEvidence& own = evidence.gpus[index].at(gpu.index);
       models.insert(gpu.model);
@@ -43,7 +42,8 @@ void add_inventory(const Evidence& evidence, OrderedJson& file) {
     }
     for (const auto& [number, nic] : evidence.nics[index]) {
       if (nic.expected_gbit_per_s)
-        keep_lowest(file, "nic_gbit_per_s", static_cast<int>(*nic.expected_gbit_per_s));
+        keep_lowest(file, "nic_gbit_per_s",
+                    static_cast<int>(*nic.expected_gbit_per_s) * nic.adapters_per_gpu);
     }
   }
   if (models.size() == 1) file["gpu_model"] = *models.begin();

@@ -165,6 +165,10 @@ std::optional<Capacity> Capacities::nic_share(std::size_t host, const Gpu& gpu) 
     const PcieLink& link = nic.before.hops.back().capable;
     if (link.gb_per_s() < port.speed) port = {link.gb_per_s(), fmt::format("the NIC's PCIe {}", link.text())};
   }
+  if (!gpu.extra_nics.empty()) {
+    const std::size_t count = gpu.extra_nics.size() + 1;
+    port = {port.speed * static_cast<double>(count), fmt::format("{} times {}", count, port.name)};
+  }
   if (const auto sharers = std::ranges::count(hosts_[host].gpus, gpu.nic, &Gpu::nic); sharers > 1)
     port = {port.speed / static_cast<double>(sharers),
             fmt::format("{} that {} GPUs share", port.name, sharers)};

@@ -16,6 +16,7 @@ void inspect_fleet(Inspection& inspection) {
   inspect_host_capacities(inspection);
   inspect_versions(inspection);
   inspect_nccl_settings(inspection);
+  inspect_transports(inspection);
 }
 
 void run_checks(void (*inspect)(Inspection&), const Evidence& evidence, Cases& cases) {

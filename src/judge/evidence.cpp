@@ -138,9 +138,13 @@ void expect_of_nics(Evidence& evidence) {
         NicEvidence& own = evidence.nics[host][nic.index];
         if (!own.serves_a_gpu) continue;
         if (counting && nic.active && own.before.gbit_per_s) by_model[nic.model].add(*own.before.gbit_per_s);
-        if (!counting)
-          own.expected_gbit_per_s = evidence.expected.nic_gbit_per_s ? evidence.expected.nic_gbit_per_s
-                                                                     : by_model[nic.model].winner();
+        if (counting) continue;
+        const std::optional<double> usual = by_model[nic.model].winner();
+        const auto& ordered = evidence.expected.nic_gbit_per_s;
+        own.expected_gbit_per_s = ordered ? ordered : usual;
+        if (ordered && own.adapters_per_gpu > 1)
+          own.expected_gbit_per_s =
+              std::max(*own.expected_gbit_per_s / own.adapters_per_gpu, usual.value_or(0));
       }
     }
   }
@@ -154,10 +158,13 @@ Evidence::Evidence(const Run& judged)
     auto& own_gpus = gpus.emplace_back();
     auto& own_nics = nics.emplace_back();
     for (const Nic& nic : host.nics) own_nics[nic.index].before = state_of(nic);
+    std::size_t most_nics = 1;
     for (const Gpu& gpu : host.gpus) {
       own_gpus[gpu.index].before = state_of(gpu);
-      if (gpu.nic) own_nics[*gpu.nic].serves_a_gpu = true;
+      for (const int nic : gpu.all_nics()) own_nics[nic].serves_a_gpu = true;
+      most_nics = std::max(most_nics, gpu.extra_nics.size() + 1);
     }
+    for (auto& [index, nic] : own_nics) nic.adapters_per_gpu = static_cast<int>(most_nics);
   }
   for (std::size_t task = 0; task < run.tasks.size(); ++task) {
     add_planned_readings(*this, run.tasks[task]);

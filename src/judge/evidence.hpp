@@ -39,7 +39,8 @@ struct NicEvidence {
   std::vector<Interval<NicState>> earlier;
   bool after_is_planned = false;
   bool serves_a_gpu = false;
-  // The order's, else that of most adapters of its model that serve a GPU.
+  int adapters_per_gpu = 1;  // On its host. The order states their rate together.
+  // Its share of the order's, else that of most adapters of its model that serve a GPU.
   std::optional<double> expected_gbit_per_s;
 };
 

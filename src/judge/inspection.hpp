@@ -54,6 +54,7 @@ Rule error_rate_rule(Seconds elapsed, std::string name, std::optional<double> st
 void inspect_gpu_links(const GpuInspection& at);
 void inspect_gpu_errors(const GpuInspection& at);
 void inspect_gpus(Inspection& inspection);
+void inspect_port_counters(Inspection& inspection, const Component& part, const Nic& nic);
 void inspect_nics(Inspection& inspection);
 void inspect_hosts(Inspection& inspection);
 // After inspect_nics, so that an adapter that has failed is not reported as missing too.
@@ -63,6 +64,7 @@ void inspect_gpu_memory(Inspection& inspection);
 void inspect_host_capacities(Inspection& inspection);
 void inspect_versions(Inspection& inspection);
 void inspect_nccl_settings(Inspection& inspection);
+void inspect_transports(Inspection& inspection);
 
 // A link on the way to a device that runs below what both its ends can do; empty if there is none.
 // A hop that `carried_gb_per_s` went through at more than its speed is a virtual one, and is passed over.

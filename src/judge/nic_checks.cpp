@@ -7,15 +7,15 @@
 namespace shakedown::judge {
 namespace {
 
-constexpr double port_errors_per_hour = 100;
-
 class NicCheck {
  public:
   // A port that need not be up can only draw warnings about its link. `has_peers` is about its rate.
-  NicCheck(Inspection& all, std::size_t host, const Nic& nic, bool should_be_up, bool has_peers)
+  NicCheck(Inspection& all, std::size_t host, const Nic& nic, const Majority<PcieLink>& usual_link,
+           bool should_be_up, bool has_peers)
       : all_{all},
         part_{part_of(host, ComponentKind::nic, nic.index)},
         nic_{nic},
+        usual_link_{usual_link},
         own_{all.evidence.nics[host].at(nic.index)},
         state_{own_.after ? *own_.after : own_.before},
         only_warns_{!should_be_up},
@@ -23,10 +23,12 @@ class NicCheck {
 
   void check_all() {
     // A port that is down has no rate, and one fault of its link is enough to report.
-    if (!check_state() && !check_rate()) check_pcie();
-    if (!nic_.rdma) return;
-    check_errors();
-    note_blind_counters();
+    if (!check_state() && !check_bond() && !check_rate()) check_pcie();
+    if (nic_.rdma) inspect_port_counters(all_, part_, nic_);
+  }
+
+  bool has_no_counters() const {
+    return nic_.rdma && own_.after && is_port_active(*own_.after) == true && own_.after->counters.empty();
   }
 
  private:
@@ -61,6 +63,34 @@ class NicCheck {
     return true;
   }
 
+  // The RDMA port of a bond stays active while any member is.
+  bool check_bond() {
+    if (state_.bond_members.empty()) return false;
+    const Rule rule{.name = "Members of RDMA bonds",
+                    .source = "all are up",
+                    .only_warns = only_warns_ || !own_.serves_a_gpu};
+    std::set<std::string> down;
+    for (const NicState* state : {&own_.before, &state_}) {
+      for (const NicPort& member : state->bond_members) {
+        if (member.state != "ACTIVE") down.insert(member.name);
+      }
+    }
+    if (!all_.log.mismatches(rule, part_, !down.empty())) return false;
+    add(rule.severity(), Kind::link_state,
+        fmt::format("the bond {} has a member that is down: {}", nic_.device,
+                    join({down.begin(), down.end()})),
+        "check that member's cable and switch port");
+    return true;
+  }
+
+  std::string active_ports() const {
+    std::vector<std::string> names;
+    for (const NicPort& port : state_.ports) {
+      if (port.state == "ACTIVE") names.push_back(port.name);
+    }
+    return names.empty() ? "" : "; the ports that are up: " + join(names);
+  }
+
   bool check_rate() {
     const bool is_ordered = all_.order.nic_gbit_per_s.has_value();
     const Rule rule{"RDMA port rate",
@@ -81,8 +111,8 @@ class NicCheck {
     }
     if (!all_.log.breaks(rule, part_, *state_.gbit_per_s)) return false;
     add(rule.severity(), Kind::link_state,
-        fmt::format("the port of {} runs {} Gbit/s, {} expected", nic_.device, *state_.gbit_per_s,
-                    *rule.limit),
+        fmt::format("the port of {} runs {} Gbit/s, {} expected{}", nic_.device, *state_.gbit_per_s,
+                    *rule.limit, active_ports()),
         "reseat or replace the cable, and check the switch port");
     return true;
   }
@@ -97,7 +127,8 @@ class NicCheck {
     // A switch that it shares with a GPU is reported on the GPU.
     const std::string hop = own_.serves_a_gpu ? "" : describe_bad_hop(state_.hops, nic_.pci, link.capable, 0);
     const bool is_slow = link.now.gb_per_s() < link.capable.gb_per_s();
-    if (!all_.log.mismatches(rule, part_, is_slow || !hop.empty())) return;
+    if (!all_.log.mismatches(rule, part_, is_slow || !hop.empty()))
+      return compare_pcie_with_the_fleet(link.now);
     if (is_slow) {
       add(rule.severity(), Kind::link_state,
           fmt::format("the PCIe link of {} runs {}, {} expected", nic_.device, link.now.text(),
@@ -108,97 +139,40 @@ class NicCheck {
     }
   }
 
-  // Nothing if the counter was not read before the run, or was full by then.
-  static std::optional<double> growth_of(const PortCounter& counter, const NicState& start) {
-    const auto before = start.counters.find(counter.name);
-    if (before == start.counters.end() || (counter.is_full && counter.count == before->second))
-      return std::nullopt;
-    // A fabric manager may clear the counters at any time.
-    return counter.count < before->second ? counter.count : counter.count - before->second;
-  }
-
-  struct Worst {
-    Rule rule;
-    std::optional<double> growth;
-    Outcome outcome = Outcome::pass;
-  };
-  // What the port counted during one run.
-  struct Counted {
-    Outcome outcome() const { return std::max(errors.outcome, drops.outcome); }
-
-    Worst errors;
-    Worst drops;
-    std::vector<std::string> grown;
-    std::size_t task = 0;
-  };
-
-  Counted count(const Interval<NicState>& interval, Seconds elapsed) const {
-    Counted counted{.errors = {error_rate_rule(elapsed, "RDMA port errors", all_.order.limits.port_errors,
-                                               port_errors_per_hour, port_errors_per_hour)},
-                    .drops = {{"RDMA link drops", Bound::at_most, 0, "drops", "none is allowed"}},
-                    .task = interval.task};
-    for (const PortCounter& counter : counters_of(interval.after)) {
-      const std::optional<double> growth = growth_of(counter, interval.before);
-      Worst& worst = counter.counts_link_drops ? counted.drops : counted.errors;
-      worst.growth = std::max(worst.growth, growth);
-      if (!(growth > 0.0)) continue;
-      counted.grown.push_back(
-          fmt::format("{} by {:.0f}{}", counter.name, *growth, counter.is_full ? " or more" : ""));
-      const bool fails = growth > worst.rule.limit || counter.is_full;
-      worst.outcome = std::max(worst.outcome, fails ? Outcome::fail : Outcome::warn);
-    }
-    return counted;
-  }
-
-  // Of a sign-off's runs, the one that came off worst counts.
-  void check_errors() {
-    std::vector<Interval<NicState>> intervals = own_.earlier;
-    if (own_.after) intervals.push_back({own_.before, *own_.after, own_.after_task});
-    Counted counted = count({}, all_.evidence.elapsed);
-    for (const Interval<NicState>& interval : intervals) {
-      Counted next = count(interval, all_.evidence.elapsed_around(interval.task));
-      if (next.outcome() >= counted.outcome()) counted = std::move(next);
-    }
-    for (const Worst* worst : {&counted.errors, &counted.drops}) {
-      if (worst->growth) {
-        all_.log.record(worst->rule, part_, *worst->growth, worst->outcome);
-      } else {
-        all_.log.skip(worst->rule, part_, reading_gap(own_.after_is_planned, !intervals.empty()));
-      }
-    }
-    if (counted.grown.empty()) return;
-    add(counted.outcome() == Outcome::fail ? Severity::fail : Severity::warn, Kind::errors,
-        "the port's counters grew during the run: " + join(counted.grown),
-        "clean or replace the cable and its optics")
-        .finding.results = {counted.task};
-  }
-
-  void note_blind_counters() {
-    if (!own_.after || is_port_active(*own_.after) != true) return;
-    if (own_.after->counters.empty()) {
-      add(Severity::warn, Kind::setup, "unknown, since it could not be read: port errors",
-          "check /sys/class/infiniband; a virtual function may have no counters");
-      return;
-    }
-    std::vector<std::string> full;
-    for (const PortCounter& counter : counters_of(own_.before)) {
-      if (counter.is_full) full.push_back(counter.name);
-    }
-    if (full.empty()) return;
-    add(Severity::warn, Kind::setup,
-        "counters that were full before the run cannot show new errors: " + join(full),
-        "have an administrator clear them with `perfquery -R`, then run again")
-        .in_doubt = {part_.host};
+  // A wrong riser or BIOS setting lowers what the slot supports, so the link looks whole from inside the
+  // host.
+  void compare_pcie_with_the_fleet(const PcieLink& own) {
+    const Rule rule{.name = "PCIe slots of the NICs",
+                    .source = "the same slot of most hosts",
+                    .only_warns = only_warns_ || !own_.serves_a_gpu || !usual_link_.is_clear()};
+    if (all_.hosts.size() == 1) return;
+    const PcieLink usual = usual_link_.winner().value_or(own);
+    if (!all_.log.mismatches(rule, part_, own.gb_per_s() < 0.9 * usual.gb_per_s())) return;
+    add(rule.severity(), Kind::link_state,
+        fmt::format("the PCIe link of {} runs {}, where other hosts' run {}", nic_.device, own.text(),
+                    usual.text()),
+        "compare its slot, riser and BIOS settings with a good host's");
   }
 
   Inspection& all_;
   Component part_;
   const Nic& nic_;
+  const Majority<PcieLink>& usual_link_;  // In the same slot of all hosts.
   const NicEvidence& own_;
   const NicState& state_;  // The latest.
   bool only_warns_;
   bool has_peers_;
 };
+
+// A GPU's adapter is known by its GPU, since one card more or less can change every PCI address.
+std::string slot_name(const Host& host, const Nic& nic) {
+  for (const Gpu& gpu : host.gpus) {
+    if (gpu.nic == nic.index)
+      return fmt::format("{}|{}|{}|{}|{}", nic.model, host.cpu_model, gpu.model, gpu.index,
+                         gpu.shares_switch_with(nic));
+  }
+  return fmt::format("{}|{}|{}", nic.model, host.cpu_model, nic.pci);
+}
 
 }  // namespace
 
@@ -207,12 +181,16 @@ void inspect_nics(Inspection& inspection) {
   const auto serves_a_gpu = [&](std::size_t host, const Nic& nic) {
     return inspection.evidence.nics[host].at(nic.index).serves_a_gpu;
   };
-  // By model and PCI address: whether the adapter in that slot is up on most hosts.
+  // By model and PCI address: whether the adapter there is up on most hosts.
   std::map<std::string, Majority<bool>> usually_up;
+  std::map<std::string, Majority<PcieLink>> usual_links;
   std::map<std::string, std::size_t> serving_gpus;  // By model.
   for (std::size_t host = 0; host < hosts.size(); ++host) {
     for (const Nic& nic : hosts[host].nics) {
       usually_up[nic.model + nic.pci].add(nic.active);
+      const std::vector<PcieHop>& hops = inspection.evidence.nics[host].at(nic.index).before.hops;
+      if (!hops.empty() && hops.back().pci == nic.pci)
+        usual_links[slot_name(hosts[host], nic)].add(hops.back().capable);
       if (serves_a_gpu(host, nic)) ++serving_gpus[nic.model];
     }
   }
@@ -223,16 +201,25 @@ void inspect_nics(Inspection& inspection) {
       if (serves_a_gpu(host, nic)) siblings[nic.model].add(nic.active);
     }
     bool has_ports = false;
+    std::vector<std::string> without_counters;
     for (const Nic& nic : hosts[host].nics) {
       const Majority<bool>& in_slot = usually_up[nic.model + nic.pci];
       const bool serves = serves_a_gpu(host, nic);
       const bool should_be_up =
           (*in_slot.winner() && (in_slot.is_clear() || serves)) || (serves && *siblings[nic.model].winner());
-      if (!should_be_up && !serves) continue;  // A spare port.
+      if (!serves && (!should_be_up || !nic.part_of.empty())) continue;  // A spare port, or part of another.
       has_ports |= nic.rdma;
-      NicCheck{inspection, host, nic, should_be_up, serving_gpus[nic.model] > 1}.check_all();
+      NicCheck check{inspection,   host,
+                     nic,          usual_links[slot_name(hosts[host], nic)],
+                     should_be_up, serving_gpus[nic.model] > 1};
+      check.check_all();
+      if (check.has_no_counters()) without_counters.push_back(nic.device);
     }
     if (!has_ports) inspection.log.skip({"RDMA ports"}, whole_host(host), Gap::no_ports);
+    if (without_counters.empty()) continue;
+    inspection.add(whole_host(host), Severity::warn, Kind::setup,
+                   "unknown, since it could not be read: port errors of " + join_some(without_counters),
+                   "check /sys/class/infiniband; a virtual function may have no counters");
   }
 }
 

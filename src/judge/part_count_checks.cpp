@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "judge/inspection.hpp"
+#include "model/fabric_adapters.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -125,7 +126,7 @@ std::size_t count_gpu_adapters(const Host& host) {
   std::set<int> beside;
   for (const Gpu& gpu : host.gpus) {
     for (const Nic& nic : host.nics) {
-      if (gpu.nic != nic.index) continue;
+      if (gpu.nic != nic.index && std::ranges::count(gpu.extra_nics, nic.index) == 0) continue;
       used.insert(nic.index);
       if (gpu.shares_switch_with(nic)) beside.insert(nic.index);
     }
@@ -160,11 +161,15 @@ void check_nic_counts(Inspection& inspection) {
                "compare ibstat and lspci with a good host's")
           .explains = downstream_of(Resource::nic);
     };
-    const auto active =
-        std::count_if(host.nics.begin(), host.nics.end(), [](const Nic& nic) { return nic.active; });
+    const std::size_t active = ordered ? count_fabric_ports(inspection.evidence.run.inventory, host) : 0;
     const Rule ports{"NIC count", Bound::at_least, ordered, "ports", from_the_order};
     if (ordered && inspection.log.breaks(ports, part, static_cast<double>(active))) {
-      add(Severity::fail, fmt::format("{} RDMA ports are active, and {} were ordered", active, *ordered));
+      const auto others =
+          std::ranges::count_if(host.nics, &Nic::active) - static_cast<std::ptrdiff_t>(active);
+      add(Severity::fail,
+          fmt::format(
+              "{} RDMA ports are active, and {} were ordered{}", active, *ordered,
+              others > 0 ? fmt::format("; {} more, outside the GPUs' fabric, did not count", others) : ""));
       continue;
     }
     const Usual& fleet = usual[{gpu_model_of(host), host.gpus.size()}];

@@ -15,8 +15,8 @@ NcclEffect effect_of_nccl_setting(const std::string& name, const std::string& va
   const auto off_if = [](bool off) { return off ? NcclEffect::turns_transport_off : NcclEffect::tuning; };
   if (name.starts_with("NCCL_DEBUG") || is({"NCCL_HOSTID", "NCCL_VERSION", "NCCL_HOME"}))
     return NcclEffect::none;
-  if (is({"NCCL_TOPO_FILE", "NCCL_GRAPH_FILE", "NCCL_ALGO", "NCCL_PROTO"}))
-    return NcclEffect::overrides_choice;
+  // NCCL_TOPO_FILE is not among these, since virtual machines such as Azure's need one.
+  if (is({"NCCL_GRAPH_FILE", "NCCL_ALGO", "NCCL_PROTO"})) return NcclEffect::overrides_choice;
   if (is({"NCCL_P2P_DISABLE", "NCCL_SHM_DISABLE", "NCCL_IB_DISABLE", "NCCL_PXN_DISABLE", "NCCL_NVB_DISABLE"}))
     return off_if(value != "0");
   if (is({"NCCL_NET_GDR_LEVEL", "NCCL_P2P_LEVEL"})) return off_if(value == "0" || lower_case(value) == "loc");

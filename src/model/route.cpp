@@ -13,6 +13,12 @@ Component rail_end(const Inventory& inventory, const Task& task, std::size_t hos
                                     : part_of(host, ComponentKind::gpu, index);
 }
 
+bool is_extra_nic(const Inventory& inventory, const Task& task, const Component& part) {
+  if (part.kind != ComponentKind::nic || task.test->execution != Execution::worker_per_gpu) return false;
+  const Gpu* gpu = inventory.hosts[part.host].find_gpu(task.test->gpus.front());
+  return gpu != nullptr && std::ranges::count(gpu->extra_nics, part.index) > 0;
+}
+
 }  // namespace
 
 Span span_of(const Task& task) {
@@ -42,7 +48,8 @@ bool crosses(const Inventory& inventory, const Task& task, const Component& comp
     case Span::parts:
       return std::ranges::count(test.parts, label_of(component)) > 0;
     case Span::nic_pair:
-      return rail_end(inventory, task, component.host) == component;
+      return rail_end(inventory, task, component.host) == component ||
+             is_extra_nic(inventory, task, component);
     default:
       return component.kind != ComponentKind::gpu || test.gpus.empty();
   }

@@ -39,10 +39,12 @@ std::vector<PortCounter> counters_of(const NicState& state) {
   std::vector<PortCounter> counters;
   counters.reserve(state.counters.size());
   for (const auto& [name, count] : state.counters) {
-    counters.push_back({.name = name,
-                        .count = count,
-                        .counts_link_drops = name == "link_downed" || name == "carrier_down_count",
-                        .is_full = largest.contains(name) && count >= largest.at(name)});
+    counters.push_back(
+        {.name = name,
+         .count = count,
+         .counts_link_drops = name == "link_downed" || name == "carrier_down_count",
+         .counts_losses = name == "local_ack_timeout_err" || name == "rx_drops" || name.ends_with("_events"),
+         .is_full = largest.contains(name) && count >= largest.at(name)});
   }
   return counters;
 }

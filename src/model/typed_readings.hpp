@@ -57,7 +57,8 @@ struct PortCounter {
   std::string name;
   double count = 0;
   bool counts_link_drops = false;
-  bool is_full = false;  // InfiniBand's counters are narrow, and stop at their largest value.
+  bool counts_losses = false;  // Of packets anywhere on the way, which congestion causes too.
+  bool is_full = false;        // InfiniBand's counters are narrow, and stop at their largest value.
 };
 std::vector<PortCounter> counters_of(const NicState& state);
 // Nothing if the port's state could not be read.

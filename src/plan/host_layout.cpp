@@ -7,7 +7,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "model/nccl_adapters.hpp"
+#include "plan/nic_choice.hpp"
 
 namespace shakedown::plan {
 namespace {
@@ -185,31 +185,6 @@ void choose_owners(Host& host, const std::vector<Rank>& ranks) {
   }
 }
 
-// As NCCL chooses: the adapter that shares the most PCI bridges, else one on the same NUMA node.
-// A GPU keeps its nearest even if NCCL_IB_HCA bars it, so that the adapter is still checked.
-void choose_nics(Host& host, const Reports& reports) {
-  if (host.nics.empty()) return;
-  std::map<int, int> users;
-  for (Gpu& gpu : host.gpus) {
-    const RankReport& owner = **std::ranges::find(reports, gpu.rank, &RankReport::rank);
-    const Nic& nic = cheapest(host.nics, [&](const Nic& other) {
-      const auto shared =
-          std::mismatch(gpu.bridges.begin(), gpu.bridges.end(), other.bridges.begin(), other.bridges.end())
-              .first -
-          gpu.bridges.begin();
-      return std::tuple{-shared,
-                        !other.rdma,
-                        is_barred_from_nccl(other, owner.settings),
-                        !other.active,
-                        other.numa != gpu.numa,
-                        users[other.index]};
-    });
-    if (!nic.rdma && !gpu.shares_switch_with(nic)) continue;
-    gpu.nic = nic.index;
-    ++users[nic.index];
-  }
-}
-
 }  // namespace
 
 Host lay_out_host(const Reports& reports, std::vector<Rank>& ranks) {
@@ -220,7 +195,7 @@ Host lay_out_host(const Reports& reports, std::vector<Rank>& ranks) {
   bind_gpus(host);
   const std::vector<Rank> own_ranks = bind_ranks(host, reports);
   choose_owners(host, own_ranks);
-  choose_nics(host, reports);
+  choose_nics(host, reports.front()->settings);
   for (const RankReport* report : reports) {
     host.versions.insert(report->probe.versions.begin(), report->probe.versions.end());
     if (host.gpus.empty() && host.no_gpu_reason.empty()) host.no_gpu_reason = report->probe.no_gpu_reason;

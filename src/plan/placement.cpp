@@ -9,6 +9,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "model/fabric_adapters.hpp"
 #include "model/nccl_adapters.hpp"
 #include "plan/host_layout.hpp"
 
@@ -35,9 +36,8 @@ std::vector<std::string> adapters_left_idle(const Host& host, const RankReport& 
   bool shared = false;
   for (const Gpu& gpu : host.gpus) shared |= gpu.nic && !used.insert(*gpu.nic).second;
   std::vector<std::string> idle;
-  for (const Nic& nic : host.nics) {
-    if (shared && !used.contains(nic.index) && is_barred_from_nccl(nic, report.settings))
-      idle.push_back(nic.device);
+  for (const Nic* nic : shared ? fabric_adapters(host, {}) : std::vector<const Nic*>{}) {
+    if (!used.contains(nic->index) && is_barred_from_nccl(*nic, report.settings)) idle.push_back(nic->device);
   }
   return idle;
 }

@@ -56,6 +56,7 @@ Json describe_host(const Host& host) {
                  {"memory_bytes", gpu.memory},
                  {"mig", gpu.mig},
                  {"nic", or_null(gpu.nic)},
+                 {"extra_nics", gpu.extra_nics},
                  {"facts", gpu.facts.parse()}});
   }
   for (const UnseenGpu& gpu : host.unseen_gpus)

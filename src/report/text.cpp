@@ -32,9 +32,10 @@ void write_host_layout(std::ostream& out, const Inventory& inventory, const Host
                        rank.binding.cpu_numa, format_ranges(rank.cpus), rank.binding.memory_numa);
   }
   for (const Gpu& gpu : host.gpus) {
+    std::string nics;
+    for (const int nic : gpu.all_nics()) nics += ", " + nic_part(nic);
     out << fmt::format("  gpu{}: {}, {}, NUMA node {}, rank {}{}\n", gpu.index, printable(gpu.model),
-                       printable(gpu.pci), gpu.numa ? std::to_string(*gpu.numa) : "unknown", gpu.rank,
-                       gpu.nic ? ", " + nic_part(*gpu.nic) : "");
+                       printable(gpu.pci), gpu.numa ? std::to_string(*gpu.numa) : "unknown", gpu.rank, nics);
   }
   out << '\n';
 }

@@ -9,7 +9,9 @@
 #include "core/error.hpp"
 #include "core/pattern.hpp"
 #include "core/platform.hpp"
+#include "model/transports.hpp"
 #include "run/attempt.hpp"
+#include "run/tcp_traffic.hpp"
 #include "topology/host_buffer.hpp"
 
 namespace shakedown::run {
@@ -209,6 +211,7 @@ Measurement measure(const Side& side, Fiber& fiber, const bool& cancelled) {
   platform::stand_in(buffers->data.data(), room,
                      static_cast<double>(side.planned) / static_cast<double>(size));
   Pair pair{side.communicator, fiber, cancelled, side.peer_rank, side.tag, size, *buffers};
+  const Bytes by_tcp_before = bytes_received_by_tcp();
   Samples samples;
   try {
     for (const bool leading : {side.goes_first, !side.goes_first}) {
@@ -222,8 +225,13 @@ Measurement measure(const Side& side, Fiber& fiber, const bool& cancelled) {
     throw;
   }
   if (!pair.wrong_data.empty()) throw WrongData{pair.wrong_data};
+  // Each side receives several messages, and small ones would be lost among the ranks' own.
+  const bool used_tcp = bytes_received_by_tcp() >= by_tcp_before + 4 * size;
+  Json details = Json::object();
+  if (size >= MiB) details["transports"] = {used_tcp ? mpi_sockets : mpi_without_sockets};
   return {.value = side.latency ? median(samples).count() * 1e6 : gb_per_s(side.planned, median(samples)),
-          .samples = samples};
+          .samples = samples,
+          .details = details};
 }
 
 // A tag for each task keeps a cancelled one's messages away from the next. MPI promises tags up to 32767.

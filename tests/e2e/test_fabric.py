@@ -67,6 +67,19 @@ def test_an_adapter_that_nccl_may_not_use_does_not_pass_on_anothers_figure(tmp_p
     assert (run.report["verdict"], run.failures) == ("incomplete" if unmeasured else "pass", [])
 
 
+def test_results_say_what_nccl_chose_and_the_users_own_log_still_appears(tmp_path):
+    no_gpudirect = ("sh", "-c", '[ $OMPI_COMM_WORLD_RANK = 0 ] || export NCCL_NET_GDR_LEVEL=LOC; exec "$0" "$@"')
+    arguments = ("--suite", "nccl,rails", "--filter", "all_reduce_in_host$|rail")
+    run = simulate(tmp_path, *arguments, hosts=2, gpus=2, wrapper=no_gpudirect, env={"NCCL_DEBUG": "INFO"})
+    inside = run.results(name="all_reduce_in_host")[0]["details"]
+    assert (inside["transports"], inside["algorithm"], inside["protocol"]) == (["P2P"], "RING", "SIMPLE")
+    rail = run.results(name="rail1_sendrecv")[0]["details"]
+    assert (rail["transports"], rail["without_gpudirect"]) == (["NET/IB"], ["node2"])
+    assert "algorithm" not in rail
+    assert any("on node2, NCCL's rails went through host memory" in f["message"] for f in run.findings("warn"))
+    assert "[receive] via NET/IB" in run.output and "-> Algo" not in run.output
+
+
 def test_a_suspect_is_measured_again_with_good_partners(tmp_path):
     run = simulate(tmp_path, "--suite", "rails", hosts=5, gpus=1, faults=[fault("node2", "nic0", "slow_nic", 0.8)])
     retests = [result for result in run.results() if result["retest_of"] is not None]

@@ -60,17 +60,29 @@ void add_links(Board& board, const std::string& part, const PciDevice& device,
   }
 }
 
-// As NCCL does: an RDMA adapter, the nearest, and among equals the least used.
+// As NCCL does: an RDMA adapter, the fastest, then the nearest, and among equals the least used.
 void choose_nics(Board& board) {
   std::map<int, int> users;
   for (const UnseenGpu& gpu : board.host.unseen_gpus) {
     const auto cost = [&](const Nic& nic) {
       const auto apart = std::ranges::mismatch(gpu.bridges, nic.bridges).in1;
-      return std::tuple{!nic.rdma, gpu.bridges.end() - apart, nic.numa != gpu.numa, users[nic.index]};
+      return std::tuple{!nic.rdma,
+                        -nic.link_gb_per_s,
+                        gpu.bridges.end() - apart,
+                        nic.numa != gpu.numa,
+                        nic.pci.substr(0, 7) != gpu.pci.substr(0, 7),
+                        users[nic.index]};
     };
     const int nic = std::ranges::min_element(board.host.nics, {}, cost)->index;
     board.nic_of_gpu.push_back(nic);
     ++users[nic];
+  }
+  for (const UnseenGpu& gpu : board.host.unseen_gpus) {
+    const Nic& own = *board.host.find_nic(board.nic_of_gpu.at(static_cast<std::size_t>(gpu.index)));
+    for (const Nic& nic : board.host.nics) {
+      if (nic.rdma && nic.model == own.model && gpu.shares_switch_with(nic) && users[nic.index]++ == 0)
+        board.extra_nics_of_gpu[gpu.index].push_back(nic.index);
+    }
   }
   const auto rdma = std::ranges::find_if(board.host.nics, &Nic::rdma);
   if (rdma != board.host.nics.end()) board.first_rdma_nic = rdma->index;

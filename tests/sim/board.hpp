@@ -26,6 +26,7 @@ struct Board {
   std::map<std::string, std::size_t> link_at;  // By the PCI address of either end.
   std::map<std::string, Links> links_above;    // By part. Where hwloc shows no NIC, each GPU is given one.
   std::vector<int> nic_of_gpu;
+  std::map<int, std::vector<int>> extra_nics_of_gpu;  // On its own switch, and no other GPU's.
   int first_rdma_nic = 0;
 };
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "tests/sim/nccl_choices.hpp"
 #include "tests/sim/network.hpp"
 #include "tests/sim/network_users.hpp"
 
@@ -106,7 +107,7 @@ double CollectivePace::wire_gb_per_s(const Member& member, std::vector<int> busy
   const Part nic = nic_of(member.host, member.gpu);
   double worst_path = unlimited;
   for (const int peer : peers) worst_path = std::min(worst_path, path_factor(nic, peer));
-  return exit_gb_per_s(member.host, member.gpu, busy) * worst_path;
+  return exit_gb_per_s(member.host, member.gpu, busy) * worst_path * share_left_by_transport();
 }
 
 // A ring takes the hosts in order.

@@ -11,6 +11,7 @@
 
 #include "model/collectives.hpp"
 #include "tests/sim/collective_exchange.hpp"
+#include "tests/sim/nccl_choices.hpp"
 #include "tests/sim/network.hpp"
 #include "tests/sim/network_users.hpp"
 #include "tests/sim/runtime.hpp"
@@ -130,6 +131,8 @@ ncclResult_t operate(ncclComm_t communicator, cudaStream_t handle, Collective co
       spoil(output);
   }
   const double scale = inputs.empty() ? 1 : scale_of(inputs.front().values.data());
+  log_algorithm(communicator->pace, communicator->rank, collective,
+                static_cast<Bytes>(static_cast<double>(size) * scale));
   spend(stream, communicator->pace.seconds(collective, static_cast<double>(size) * scale));
   return ncclSuccess;
 }
@@ -215,6 +218,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t* result, int ranks, ncclUniqueId id, in
                 "Failed to bind NVLink SHARP (NVLS) Multicast memory of size 2097152 : CUDA error 1 'invalid "
                 "argument'.");
   }
+  log_connections(pace, rank);
   *result = new ncclComm{std::move(exchange), rank, ranks, runtime().current, pace};
   return ncclSuccess;
 }

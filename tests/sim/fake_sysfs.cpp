@@ -91,6 +91,8 @@ std::optional<std::string> read_sysfs(const std::string& path) {
 std::vector<std::filesystem::path> list_sysfs(const std::string& path) {
   const auto folder = under(pci_devices, path);
   if (folder && folder->second == "net" && find_nic(folder->first)) return {path + "/eth"};
+  if (const auto adapter = under("/sys/class/infiniband/", path); adapter && adapter->second == "ports")
+    return {path + "/1"};
   return {};
 }
 

@@ -29,6 +29,13 @@ double exit_gb_per_s(int host, int gpu, const std::vector<int>& busy) {
   double rate = nic.nic_gb_per_s() / flows.at(nic.links().back());
   for (const std::size_t link : links_to_nic(host, gpu))
     rate = std::min(rate, link_gb_per_s(host, link) / flows.at(link));
+  // NCCL deals its channels out evenly, so the slowest of a GPU's several NICs sets the pace.
+  if (const auto extra = board_of(host).extra_nics_of_gpu.find(gpu);
+      extra != board_of(host).extra_nics_of_gpu.end()) {
+    for (const int index : extra->second) rate = std::min(rate, Part{host, nic_part(index)}.nic_gb_per_s());
+    rate = std::min(rate * static_cast<double>(extra->second.size() + 1),
+                    link_gb_per_s(host, Part{host, gpu_part(gpu)}.links().back()));
+  }
   // Without its own NIC, NCCL borrows a neighbour's.
   return nic.has("port_down") || nic.has("missing") ? 0.4 * rate : rate;
 }

@@ -11,7 +11,6 @@
 #include "core/pairing.hpp"
 #include "model/collectives.hpp"
 #include "model/names.hpp"
-#include "model/nccl_adapters.hpp"
 
 namespace shakedown::suites {
 namespace fabric {
@@ -23,37 +22,16 @@ using SharedTest = std::shared_ptr<const Test>;
 constexpr Bytes default_collective_size = GiB;
 // Published all-reduce figures are taken from here up.
 constexpr Bytes largest_swept_size = 8 * GiB;
-constexpr Bytes default_rail_size = 256 * MiB;
 constexpr Bytes default_message_size = 4 * MiB;
 
 // Every pair of these is already 84 million tasks.
 constexpr std::size_t most_fully_paired_hosts = 4096;
-
-std::vector<Pairs> rounds_between(std::size_t hosts, const Options& options) {
-  // Two different good partners are enough to blame a host; the third is spare for a second fault.
-  if (options.profile != Profile::full) return pair_rounds(hosts, 3);
-  if (hosts > most_fully_paired_hosts) {
-    throw UsageError{
-        fmt::format("--profile full tests every pair of hosts, and {} hosts are over its limit of {}", hosts,
-                    most_fully_paired_hosts),
-        "take the fleet in parts, use the quick profile, or leave rails and network out of --suite"};
-  }
-  return pair_rounds(hosts, SIZE_MAX);
-}
 
 std::vector<Collective> all_collectives() {
   std::vector<Collective> all;
   for (std::size_t index = 0; index < names_of(Collective{}).size(); ++index)
     all.push_back(static_cast<Collective>(index));
   return all;
-}
-
-Hosts hosts_with_gpus(const Inventory& inventory) {
-  Hosts hosts;
-  for (std::size_t host = 0; host < inventory.hosts.size(); ++host) {
-    if (!inventory.hosts[host].gpus.empty()) hosts.push_back(host);
-  }
-  return hosts;
 }
 
 struct Scope {
@@ -153,64 +131,6 @@ std::vector<Step> plan_over_hosts(const Inventory& inventory, const Options& opt
   return steps;
 }
 
-Test rail_test(int gpu, const std::optional<std::string>& barred, const Options& options) {
-  Test test{.name = fmt::format("rail{}_sendrecv", gpu),
-            .unit = "GB/s",
-            .execution = Execution::worker_per_gpu,
-            .gpus = {gpu},
-            .metric = "rails/sendrecv",
-            .resource = Resource::nic,
-            .tolerance = options.ranks_per_gpu > 1 ? Tolerance::unjudged : Tolerance::link,
-            .bytes = std::min(options.size().value_or(default_rail_size), default_rail_size),
-            .cell = {"Between hosts, each way", "send and receive", gpu_part(gpu)},
-            .params = Json{{"collective", name_of(Collective::sendrecv)}}};
-  if (barred) {
-    test.skip =
-        Skip{.reason = fmt::format(
-                 "NCCL_IB_HCA keeps NCCL off {}, the adapter of {}; allow it there, or unset the variable",
-                 *barred, gpu_part(gpu))};
-  }
-  return test;
-}
-
-// By GPU, its adapter if barred. NCCL would use another, and the result would be credited to the wrong one.
-using Rails = std::map<int, std::optional<std::string>>;
-
-Rails rails_of(const Inventory& inventory, const Host& host) {
-  Rails rails;
-  for (const Gpu& gpu : host.gpus) {
-    const auto nic = std::ranges::find(host.nics, gpu.nic, &Nic::index);
-    const Rank& owner = inventory.ranks.at(static_cast<std::size_t>(gpu.rank));
-    const bool barred = nic != host.nics.end() && is_barred_from_nccl(*nic, owner.settings);
-    rails[gpu.index] = barred ? std::optional{nic->device} : std::nullopt;
-  }
-  return rails;
-}
-
-// All of a pair's rails run at once, as they do in a real job.
-std::vector<Step> plan_rails(const Inventory& inventory, const Options& options) {
-  const Hosts hosts = hosts_with_gpus(inventory);
-  std::vector<Rails> rails;
-  rails.reserve(hosts.size());
-  for (const std::size_t host : hosts) rails.push_back(rails_of(inventory, inventory.hosts[host]));
-  std::map<std::pair<int, std::optional<std::string>>, SharedTest> tests;
-  std::vector<Step> steps;
-  for (const Pairs& round : rounds_between(hosts.size(), options)) {
-    Step& step = steps.emplace_back();
-    for (const auto& [first, second] : round) {
-      for (const auto& [gpu, own] : rails[first]) {
-        const auto partner = rails[second].find(gpu);
-        if (partner == rails[second].end()) continue;
-        const std::optional<std::string>& barred = own ? own : partner->second;
-        SharedTest& rail = tests[{gpu, barred}];
-        if (!rail) rail = std::make_shared<const Test>(rail_test(gpu, barred, options));
-        step.push_back({rail, {hosts[first], hosts[second]}});
-      }
-    }
-  }
-  return steps;
-}
-
 std::vector<Step> plan_network(const Inventory& inventory, const Options& options) {
   const Test bandwidth{.name = "mpi_bandwidth",
                        .unit = "GB/s",
@@ -240,6 +160,27 @@ std::vector<Step> plan_network(const Inventory& inventory, const Options& option
 }
 
 }  // namespace
+
+std::vector<Pairs> rounds_between(std::size_t hosts, const Options& options) {
+  // Two different good partners are enough to blame a host; the third is spare for a second fault.
+  if (options.profile != Profile::full) return pair_rounds(hosts, 3);
+  if (hosts > most_fully_paired_hosts) {
+    throw UsageError{
+        fmt::format("--profile full tests every pair of hosts, and {} hosts are over its limit of {}", hosts,
+                    most_fully_paired_hosts),
+        "take the fleet in parts, use the quick profile, or leave rails and network out of --suite"};
+  }
+  return pair_rounds(hosts, SIZE_MAX);
+}
+
+Hosts hosts_with_gpus(const Inventory& inventory) {
+  Hosts hosts;
+  for (std::size_t host = 0; host < inventory.hosts.size(); ++host) {
+    if (!inventory.hosts[host].gpus.empty()) hosts.push_back(host);
+  }
+  return hosts;
+}
+
 }  // namespace fabric
 
 Suite nccl_suite() {
@@ -247,13 +188,6 @@ Suite nccl_suite() {
           .summary = "seven NCCL collectives, in each host and over all hosts",
           .plan_host = fabric::plan_in_host,
           .plan_fleet = fabric::plan_over_hosts,
-          .measure_on_gpu = SHAKEDOWN_WITH_NCCL(fabric::measure_collective)};
-}
-
-Suite rails_suite() {
-  return {.name = "rails",
-          .summary = "NCCL send and receive between GPU i of two hosts, which tests each NIC",
-          .plan_fleet = fabric::plan_rails,
           .measure_on_gpu = SHAKEDOWN_WITH_NCCL(fabric::measure_collective)};
 }
 

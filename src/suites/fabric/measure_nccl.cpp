@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "gpu/nccl_log.hpp"
 #include "model/names.hpp"
 #include "suites/fabric/checked_collective.hpp"
 #include "suites/fabric/fabric.hpp"
@@ -14,6 +15,32 @@ namespace {
 constexpr Seconds batch_time{0.4};
 constexpr double most_repeats = 20;
 constexpr Seconds time_cap{1};
+
+// The result keeps the slowest member's details, so each member adds what member 0 saw, and in a pair what
+// the other did. Offers from all members of a large communicator would grow with the square of its size.
+Json choices_of_nccl(TaskContext& context, Collective collective) {
+  const NcclChoices own = gpu::NcclLog::of_this_process().choices();
+  Json seen{{"transports", own.transports}, {"without_gpudirect", Json::array()}};
+  if (own.receives_through_host_memory) seen["without_gpudirect"].push_back(context.host.name);
+  // For these two, the last algorithm in the log is the barrier's.
+  if (!own.algorithm.empty() && collective != Collective::sendrecv && collective != Collective::alltoall)
+    seen.update({{"algorithm", own.algorithm}, {"protocol", own.protocol}});
+  const bool offers = context.member.index == 0 || context.member.count == 2;
+  std::vector<std::string> all = context.all_gather(offers ? dump(seen) : "");
+  all.push_back(dump(seen));
+
+  Json details = Json::object();
+  std::map<std::string, std::set<std::string>> lists;
+  for (const std::string& offer : all) {
+    const Json other = offer.empty() ? Json::object() : Json::parse(offer);
+    for (const auto& [key, value] : other.items()) {
+      if (value.is_string()) details[key] = value;
+      if (value.is_array() && !value.empty()) lists[key].merge(value.get<std::set<std::string>>());
+    }
+  }
+  for (const auto& [key, list] : lists) details[key] = list;
+  return details;
+}
 
 }  // namespace
 
@@ -44,6 +71,7 @@ Measurement measure_collective(TaskContext& context) {
   };
 
   time_batch(1);  // NCCL makes its connections on first use.
+  const Json choices = choices_of_nccl(context, collective);
   context.start_together();
   // Every member must make the same calls, so member 0's pace fixes the counts.
   const std::string pace = fmt::format("{}", std::max(time_batch(1).count(), 1e-9));
@@ -59,6 +87,7 @@ Measurement measure_collective(TaskContext& context) {
   Json details{{"collective", name_of(collective)}, {"ranks", context.member.count},
                {"size_bytes", work.size()},         {"count", work.count()},
                {"algorithm_gb_per_s", algorithm},   {"nccl", gpu::Communicator::version()}};
+  details.update(choices);
   if (context.options.ranks_per_gpu > 1) details["ranks_share_a_gpu"] = true;
   return {.value = algorithm * bus_factor(collective, context.member.count),
           .samples = std::move(samples),

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "model/serialize.hpp"
-#include "topology/link_state.hpp"
+#include "topology/nic_state.hpp"
 
 namespace shakedown::suites {
 namespace health {
