@@ -67,6 +67,15 @@ def test_an_adapter_that_nccl_may_not_use_does_not_pass_on_anothers_figure(tmp_p
     assert (run.report["verdict"], run.failures) == ("incomplete" if unmeasured else "pass", [])
 
 
+def test_rails_are_tuned_in_workers_of_their_own_and_held_to_their_adapters(tmp_path):
+    arguments = ("--suite", "nccl,rails", "--filter", "sendrecv_over_all|rail")
+    run = simulate(tmp_path, *arguments, hosts=2, gpus=2, env={"NCCL_DEBUG": "INFO", "NCCL_IB_HCA": "mlx5"})
+    assert (run.code, run.report["findings"]) == (0, [])
+    assert 13 < run.results(name="sendrecv_over_all_hosts")[0]["value"] < 15
+    assert [rail["value"] > 44 for rail in run.results(suite="rails")] == [True, True]
+    assert "Using [0]mlx5_1:1/IB [RO]" in run.output
+
+
 def test_results_say_what_nccl_chose_and_the_users_own_log_still_appears(tmp_path):
     no_gpudirect = ("sh", "-c", '[ $OMPI_COMM_WORLD_RANK = 0 ] || export NCCL_NET_GDR_LEVEL=LOC; exec "$0" "$@"')
     arguments = ("--suite", "nccl,rails", "--filter", "all_reduce_in_host$|rail")

@@ -102,7 +102,7 @@ def test_traffic_between_hosts_is_bounded_by_the_nics(tmp_path):
         "rail0_sendrecv": near(RAIL),
         "mpi_bandwidth": near(47.8),
         "all_reduce_over_all_hosts": near(0.92 * 2 * 50),
-        "sendrecv_over_all_hosts": near(46.8),
+        "sendrecv_over_all_hosts": near(14),
         "alltoall_over_all_hosts": near(46.8 * 3 / 2),  # One of a GPU's three peers is in its own host.
         "all_reduce_over_all_hosts_at_1MiB": near(17.1),  # 75 of its 92 us are start-up.
     }

@@ -71,7 +71,7 @@ double CollectivePace::bus_gb_per_s_in_host(Collective collective) const {
 double CollectivePace::bus_gb_per_s_over_hosts(Collective collective) const {
   double bus = 0.95 * peer_gb_per_s();
   if (collective == Collective::sendrecv)
-    return std::min(bus, exchange_efficiency * sendrecv_wire_gb_per_s());
+    return std::min({bus, exchange_efficiency * sendrecv_wire_gb_per_s(), sendrecv_limit_gb_per_s()});
   const auto ranks = static_cast<double>(members_.size());
   for (const Member& member : members_) {
     const double wire =
