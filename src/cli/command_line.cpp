@@ -74,6 +74,12 @@ void add_expect(CLI::App& command, Arguments& given) {
            "Judge against a platform from `list`, or an expectation file", given.expect);
 }
 
+void add_fabric(CLI::App& command, Arguments& given) {
+  add_path(command, "--fabric", "FILE",
+           "A dump by ibnetdiscover, or Slurm's topology.conf [in a job, what Slurm knows]",
+           given.options.fabric);
+}
+
 void add_run_options(CLI::App& command, Arguments& given) {
   Options& options = given.options;
   add_parsed(command, "--profile", "quick|full",
@@ -98,6 +104,7 @@ void add_run_options(CLI::App& command, Arguments& given) {
   add_parsed(command, "--deadline", "TIME", "The longest that one task may take [60s]",
              [&](const std::string& text) { options.deadline = parse_time(text); });
   add_expect(command, given);
+  add_fabric(command, given);
   command.add_flag("--partial", options.partial,
                    "These hosts are only part of the order: its host count and names do not apply");
   command.add_flag("--host-only", options.host_only, "No GPU is expected: run the CPU and network tests");
@@ -152,9 +159,10 @@ void add_commands(CLI::App& app, Arguments& given) {
   add_path(signoff, "--out", "DIR", "A new directory for the journal and reports", given.out, true);
   add_expect(signoff, given);
 
-  CLI::App& import =
-      *app.add_subcommand("import", "Judge logs of nccl-tests, nvbandwidth or SuperBench like a run");
+  CLI::App& import = *app.add_subcommand(
+      "import", "Judge logs of nccl-tests, nvbandwidth, SuperBench, OSU, perftest or ibnetdiscover");
   import.add_option("FILE", given.files, "The logs")->required()->type_name("");
+  add_fabric(import, given);
   add_path(import, "--out", "DIR", "A new directory for the journal and reports", given.out, true);
 
   CLI::App& baseline =

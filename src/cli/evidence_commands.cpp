@@ -8,10 +8,12 @@
 #include <set>
 
 #include "cli/expectation_files.hpp"
+#include "cli/fabric_input.hpp"
 #include "cli/report_files.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/text.hpp"
+#include "import/fabric_file.hpp"
 #include "import/import.hpp"
 #include "import/limits.hpp"
 #include "journal/reader.hpp"
@@ -50,19 +52,60 @@ std::vector<std::string> default_hosts(const std::vector<std::string>& files) {
   return hosts;
 }
 
-std::vector<logs::Log> read_logs(std::vector<std::string> files) {
-  std::set<std::filesystem::path> seen;
+struct ImportedFiles {
+  // A job's log may start with its topology, so only a file without results is taken for a fabric.
+  void add(const std::string& file, const std::string& default_host) {
+    std::string bytes = read_log_file(file);
+    try {
+      logs.push_back(logs::read_log(file, bytes, default_host));
+    } catch (const UsageError&) {
+      const logs::FabricFile kind = logs::recognise_fabric_file(bytes);
+      if (kind == logs::FabricFile::none) throw;
+      if (kind == logs::FabricFile::guid_list) {
+        guid_lists.emplace_back(file, std::move(bytes));
+      } else if (fabric) {
+        throw UsageError{
+            fmt::format("{} and {} both describe the fabric", printable(fabric->origin), printable(file)),
+            "give one; the dumps of separate subnets can be joined with cat"};
+      } else {
+        fabric = logs::read_fabric(file, bytes);
+      }
+    }
+  }
+
+  Run assemble() && {
+    for (const auto& [file, bytes] : guid_lists) {
+      if (!fabric || !fabric->knows_cables())
+        throw UsageError{printable(file) + " only names adapters",
+                         "import it with the dump by ibnetdiscover that has them"};
+      logs::name_adapters(*fabric, file, bytes);
+    }
+    Run run = logs::assemble(std::move(logs));
+    if (fabric) logs::add_fabric(run, std::move(*fabric));
+    return run;
+  }
+
+  std::vector<logs::Log> logs;
+  std::optional<Fabric> fabric;
+  std::vector<std::pair<std::string, std::string>> guid_lists;  // Each file's name and content.
+};
+
+ImportedFiles read_files(std::vector<std::string> files, const std::string& fabric_file) {
+  std::error_code ignored;
+  // A glob may take in the file of --fabric too.
+  std::set<std::filesystem::path> seen{std::filesystem::canonical(fabric_file, ignored)};
   std::erase_if(files, [&](const std::string& file) {
     std::error_code error;
     const auto path = std::filesystem::canonical(file, error);
     return !error && !seen.insert(path).second;
   });
   const std::vector<std::string> hosts = default_hosts(files);
-  std::vector<logs::Log> read;
+  ImportedFiles read;
+  if (!fabric_file.empty()) read.fabric = read_fabric_file(fabric_file);
   std::vector<std::string> refusals;
   for (std::size_t index = 0; index < files.size(); ++index) {
     try {
-      read.push_back(logs::read_log(files[index], read_log_file(files[index]), hosts[index]));
+      read.add(files[index], hosts[index]);
     } catch (const UsageError& error) {
       if (files.size() == 1) throw;
       refusals.emplace_back(error.what());
@@ -113,7 +156,7 @@ int compare_command(const std::string& old_dir, const std::string& new_dir, cons
 }
 
 int import_command(const std::vector<std::string>& files, const std::string& out, RunInfo info) {
-  Run imported = logs::assemble(read_logs(files));
+  Run imported = read_files(files, info.options.fabric).assemble();
   info.source = Source::imported;
   journal::Journal journal{out, std::move(info)};
   journal.set_inventory(std::move(imported.inventory));

@@ -5,7 +5,9 @@
 
 #include "cli/commands.hpp"
 #include "cli/expectation_files.hpp"
+#include "cli/fabric_input.hpp"
 #include "cli/inputs.hpp"
+#include "import/fabric_file.hpp"
 #include "judge/expectations.hpp"
 #include "judge/judge.hpp"
 #include "plan/estimate.hpp"
@@ -76,6 +78,25 @@ report::Plan find_hosts(const Options& options, const judge::Expectations& order
   return plan;
 }
 
+// Unless the order names the hosts, they are the fabric's first.
+report::Plan find_hosts_in_fabric(const Options& options, const judge::Expectations& order,
+                                  PlanRequest request) {
+  Fabric fabric = read_fabric_file(options.fabric);
+  const std::vector<std::string> names =
+      order.host_names.empty() ? logs::usual_hosts_in(fabric) : order.host_names;
+  if (!request.hosts && !names.empty())
+    request.hosts =
+        order.hosts ? host_count_of(order) : std::min(static_cast<int>(names.size()), most_planned_hosts);
+  report::Plan plan = find_hosts(options, order, request);
+  std::vector<Host>& hosts = plan.inventory.hosts;
+  for (std::size_t host = 0; host < hosts.size() && !names.empty(); ++host)
+    hosts[host].name =
+        host < names.size() ? names[host] : fmt::format("extra-host{}", host + 1 - names.size());
+  logs::join_to_plan(fabric, hosts);
+  plan.inventory.fabric = std::make_shared<const Fabric>(std::move(fabric));
+  return plan;
+}
+
 std::size_t count_tasks(const std::vector<Step>& steps) {
   std::size_t tasks = 0;
   for (const Step& step : steps) tasks += step.size();
@@ -106,6 +127,11 @@ void add_checks(report::Plan& plan, const RunInfo& info, const std::vector<Suite
     std::copy_n(plan.inventory.hosts.begin(), sample_size, std::back_inserter(sample.hosts));
     std::ranges::copy_if(plan.inventory.ranks, std::back_inserter(sample.ranks),
                          [](const Rank& rank) { return rank.host < sample_size; });
+    if (plan.inventory.fabric) {
+      Fabric fabric = *plan.inventory.fabric;
+      logs::join_to_plan(fabric, sample.hosts);
+      sample.fabric = std::make_shared<const Fabric>(std::move(fabric));
+    }
     judgement = preview(info, sample, plan::plan_steps(suites, sample, info.options));
   }
   plan.checks = std::move(judgement.checks);
@@ -122,7 +148,9 @@ int plan_command(RunInfo info, const std::string& expect, const PlanRequest& req
   std::vector<Finding> input_notes;
   read_inputs(selected, options, input_notes);
 
-  report::Plan plan = find_hosts(options, judge::parse_expectations(info.expectations, expect), request);
+  const judge::Expectations order = judge::parse_expectations(info.expectations, expect);
+  report::Plan plan = options.fabric.empty() ? find_hosts(options, order, request)
+                                             : find_hosts_in_fabric(options, order, request);
   plan.notes.insert(plan.notes.begin(), input_notes.begin(), input_notes.end());
   plan.steps = plan::plan_steps(selected, plan.inventory, options);
   add_checks(plan, info, selected);

@@ -4,6 +4,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/expectation_files.hpp"
+#include "cli/fabric_input.hpp"
 #include "cli/inputs.hpp"
 #include "cli/progress.hpp"
 #include "cli/report_files.hpp"
@@ -33,8 +34,12 @@ class RunDirector : public run::Director {
     return read_inputs(suites_, options_, notes);
   }
 
+  void read_fabric() override { fabric_ = FabricInput{options_}; }
+
   Inventory place(const std::vector<RankReport>& reports, std::vector<Finding>& notes) override {
-    return plan::place(reports, options_, notes);
+    Inventory inventory = plan::place(reports, options_, notes);
+    fabric_.add_to(inventory, notes);
+    return inventory;
   }
 
   std::vector<Step> plan(const Inventory& inventory) override {
@@ -59,6 +64,7 @@ class RunDirector : public run::Director {
   std::string expect_;
   std::string directory_;
   std::vector<Suite> suites_;
+  FabricInput fabric_;
   ProgressLine progress_{run::errors_reach_a_terminal()};
 };
 

@@ -10,8 +10,10 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "import/fabric_file.hpp"
 #include "import/hosts.hpp"
 #include "import/importers.hpp"
+#include "import/sweeps.hpp"
 
 namespace shakedown::logs {
 namespace {
@@ -20,13 +22,7 @@ constexpr std::size_t fewest_to_compare = 3;
 
 bool is_tool_output(std::string_view line) {
   return is_nccl_tests_output(line) || is_nvbandwidth_text(line) || is_nvbandwidth_json(line) ||
-         is_gpu_copy_output(line);
-}
-
-bool is_compressed(std::string_view bytes) {
-  constexpr std::string_view signatures[] = {"\x1f\x8b", "PK\x03\x04", "\x28\xb5\x2f\xfd", "BZh",
-                                             "\xfd\x37zXZ"};
-  return std::ranges::any_of(signatures, [&](std::string_view start) { return bytes.starts_with(start); });
+         is_gpu_copy_output(line) || is_osu_output(line) || is_perftest_output(line);
 }
 
 // A size is judged in every sweep if it is the top of any, so that a shorter sweep has others to compare
@@ -130,7 +126,8 @@ Log read_log(std::string_view file, std::string_view bytes, std::string_view def
   Log log;
   for (const Transcript& transcript : read_transcripts(file, bytes, default_host, is_tool_output)) {
     const std::size_t first = log.entries.size();
-    for (const auto read : {read_nccl_tests, read_nvbandwidth_text, read_nvbandwidth_json, read_gpu_copy}) {
+    for (const auto read : {read_nccl_tests, read_nvbandwidth_text, read_nvbandwidth_json, read_gpu_copy,
+                            read_osu, read_perftest}) {
       read(transcript, log);
     }
     // Our own exports in these tools' forms say so.
@@ -142,14 +139,16 @@ Log read_log(std::string_view file, std::string_view bytes, std::string_view def
   }
   if (log.entries.empty()) {
     throw UsageError{
-        printable(file) +
-            (trim(bytes).empty() ? " is empty" : " holds no nccl-tests, nvbandwidth or gpu-copy run"),
+        printable(file) + (trim(bytes).empty() ? " is empty"
+                                               : " holds no nccl-tests, nvbandwidth or gpu-copy run, and no "
+                                                 "osu_bw, osu_bibw, osu_latency or perftest table"),
         "leave it out, or give the tool's output as it was printed"};
   }
   return log;
 }
 
 Run assemble(std::vector<Log> logs) {
+  mark_short_sweeps(logs);
   judge_sweeps_at_their_tops(logs);
   const HostNumbers numbers = number_hosts(logs);
   Run run{.inventory = make_inventory(logs, numbers), .took = Seconds{0}};
@@ -179,6 +178,19 @@ Run assemble(std::vector<Log> logs) {
   std::move(setup_findings).write_to(run);
   warn_if_nothing_compares(run);
   return run;
+}
+
+void add_fabric(Run& run, Fabric fabric) {
+  std::vector<Host>& hosts = run.inventory.hosts;
+  if (hosts.empty() && !fabric.knows_cables()) {
+    run.notes.push_back({.message = "Slurm's topology does not show the real cables, so nothing was checked",
+                         .fix = "import a dump by ibnetdiscover, or this file together with logs"});
+  }
+  if (hosts.empty()) {
+    for (std::string& name : host_names_in(fabric)) hosts.push_back({.name = std::move(name)});
+  }
+  join_by_name(fabric, hosts);
+  run.inventory.fabric = std::make_shared<const Fabric>(std::move(fabric));
 }
 
 std::vector<Step> split_plan(std::vector<Task> tasks) {

@@ -15,6 +15,9 @@ Log read_log(std::string_view file, std::string_view bytes, std::string_view def
 // One finished run from all the logs, with hosts in order of name. Run::info is left to the caller.
 Run assemble(std::vector<Log> logs);
 
+// A run without logs takes its hosts from the fabric.
+void add_fabric(Run& run, Fabric fabric);
+
 // The tasks in order, in parts small enough for one line of a journal each.
 std::vector<Step> split_plan(std::vector<Task> tasks);
 

@@ -20,6 +20,12 @@ void read_nvbandwidth_json(const Transcript& transcript, Log& log);
 bool is_gpu_copy_output(std::string_view line);
 void read_gpu_copy(const Transcript& transcript, Log& log);
 
+bool is_osu_output(std::string_view line);
+void read_osu(const Transcript& transcript, Log& log);
+
+bool is_perftest_output(std::string_view line);
+void read_perftest(const Transcript& transcript, Log& log);
+
 // Takes the copies between the GPUs of one host that one test made. Where every GPU has the same mix of fast
 // and slow partners, as in a cube mesh, that is the board's design, and each speed becomes a kind of its own.
 void separate_link_tiers(const std::vector<Entry*>& pairs);

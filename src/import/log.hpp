@@ -30,6 +30,7 @@ struct Entry {
   std::size_t listed_ranks = 0;
   // A sweep is judged at its top only: single sizes below it dip by 10% on healthy links.
   bool below_top_of_sweep = false;
+  bool may_be_cut_short = false;  // It is the last row of a tool that prints nothing at its end.
 };
 
 struct Remark {

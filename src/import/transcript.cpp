@@ -108,6 +108,17 @@ Result ended(const Transcript& transcript, std::size_t line, Status status, std:
 
 }  // namespace
 
+bool is_compressed(std::string_view bytes) {
+  constexpr std::string_view signatures[] = {"\x1f\x8b", "PK\x03\x04", "\x28\xb5\x2f\xfd", "BZh",
+                                             "\xfd\x37zXZ"};
+  return std::ranges::any_of(signatures, [&](std::string_view start) { return bytes.starts_with(start); });
+}
+
+std::string plain_text(std::string_view bytes) {
+  const bool is_utf16 = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
+  return is_utf16 ? to_plain_text(from_utf16(bytes)) : to_plain_text(bytes);
+}
+
 void require_within(std::string_view file, std::size_t count, std::size_t limit, std::string_view what) {
   if (count <= limit) return;
   throw UsageError{fmt::format("{} has more than {} {}", printable(file), limit, what),
@@ -149,8 +160,7 @@ void Transcript::add(Log& log, Entry entry) const {
 std::vector<Transcript> read_transcripts(std::string_view file, std::string_view bytes,
                                          std::string_view default_host,
                                          bool (*is_tool_output)(std::string_view)) {
-  const bool is_utf16 = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
-  const std::string text = is_utf16 ? to_plain_text(from_utf16(bytes)) : to_plain_text(bytes);
+  const std::string text = plain_text(bytes);
   require_within(file, static_cast<std::size_t>(std::ranges::count(text, '\n')), most_lines, "lines");
   std::vector<std::string_view> lines = split(text, '\n');
   std::vector<Transcript> transcripts;

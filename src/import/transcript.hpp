@@ -34,6 +34,10 @@ struct Transcript {
   void add(Log& log, Entry entry) const;
 };
 
+bool is_compressed(std::string_view bytes);
+// Without UTF-16, byte order marks, carriage returns and a terminal's colours.
+std::string plain_text(std::string_view bytes);
+
 // Undoes encodings, colours, timestamps and prefixes. `is_tool_output` recognises a line that only a tool's
 // own output holds, which shows what is a prefix and whose lines belong together.
 std::vector<Transcript> read_transcripts(std::string_view file, std::string_view bytes,

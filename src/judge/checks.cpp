@@ -1,5 +1,6 @@
 #include "judge/checks.hpp"
 
+#include "judge/cabling.hpp"
 #include "judge/inspection.hpp"
 
 namespace shakedown::judge {
@@ -33,11 +34,13 @@ void check_fleet(const Evidence& evidence, Cases& cases) {
   for (const std::string& warning : evidence.expected.warnings)
     cases.push_back({{.message = warning, .fix = "correct the expectation file; see docs/order.md"}});
   run_checks(inspect_fleet, evidence, cases);
+  check_cabling(evidence, cases);
 }
 
 // The checks run once more for their log, so that it cannot disagree with the cases.
 void record_exact_checks(const Evidence& evidence, const Cases& /*cases*/, std::vector<Check>& checks,
                          std::vector<NotChecked>& not_checked) {
+  record_cabling_checks(evidence, checks, not_checked);
   if (is_imported(evidence)) {
     for (const char* what :
          {"hosts and parts against the order", "versions", "link states", "throttling", "error counters"})

@@ -9,7 +9,7 @@ namespace shakedown::judge {
 // Link state, throttling, error counters, drift and other processes.
 void check_gpus(const Evidence& evidence, Cases& cases);
 void check_nics(const Evidence& evidence, Cases& cases);
-// Counts and models against the order and the fleet, and versions and settings that differ.
+// Counts and models against the order and the fleet, versions and settings that differ, and the cabling.
 void check_fleet(const Evidence& evidence, Cases& cases);
 
 // Appends each exact check that was made, and each that could not be. For a plan, whose run has not started,

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "judge/cabling.hpp"
 #include "model/route.hpp"
 
 namespace shakedown::judge {
@@ -90,6 +91,8 @@ class Surveyor {
 }  // namespace
 
 Coverage find_coverage(const Run& run, const Standards& standards, const Cases& cases) {
+  if (is_only_a_dump(run))
+    return {std::vector(run.inventory.hosts.size(), run.took.has_value()), run.took.has_value()};
   return Surveyor{run, standards, cases}.survey();
 }
 

@@ -4,6 +4,7 @@
 
 #include <tuple>
 
+#include "judge/cabling.hpp"
 #include "judge/checks.hpp"
 #include "judge/faults.hpp"
 #include "judge/ledger.hpp"
@@ -144,6 +145,7 @@ Judgement preview(Run planned) {
   }
   Cases mistakes;
   list_unused_floors(evidence, standards, mistakes, judgement.not_checked);
+  check_hosts_are_in_fabric(planned, mistakes);
   for (Case& mistake : mistakes) judgement.findings.push_back(std::move(mistake.finding));
   list_unchecked_speeds(planned, standards, judgement.not_checked);
   record_exact_checks(evidence, {}, judgement.checks, judgement.not_checked);

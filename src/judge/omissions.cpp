@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "core/text.hpp"
+#include "judge/cabling.hpp"
 #include "model/metric_names.hpp"
 
 namespace shakedown::judge {
@@ -204,6 +205,7 @@ void list_unused_floors(const Evidence& evidence, const Standards& standards, Ca
 }
 
 std::string scope_of(const Run& run) {
+  if (is_only_a_dump(run)) return "only the cabling that the dump shows, with no traffic";
   if (run.info.source == Source::imported) return "only what the imported logs measured";
   const Options& options = run.info.options;
   const std::vector<std::string>& whole = run.info.default_suites;

@@ -35,8 +35,8 @@ constexpr std::array forms{
 };
 
 // Families whose names come from a log or from the size of a problem.
-constexpr std::array open_families{"nvbandwidth/", "gpu-copy/", "arrays/",
-                                   "indicators/",  "events/",   "speedup/"};
+constexpr std::array open_families{"nvbandwidth/", "gpu-copy/", "arrays/", "indicators/",
+                                   "events/",      "speedup/",  "osu/",    "perftest/"};
 
 void expand(const std::string& form, const std::set<std::string>& numbers, std::vector<std::string>& names) {
   const std::size_t at = form.find_first_of("{#");

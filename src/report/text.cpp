@@ -133,7 +133,7 @@ void write(std::ostream& out, const Run& run, const Judgement& judgement,
   out << '\n';
   if (only_host || inventory.hosts.size() == 1) {
     write_host_layout(out, inventory, inventory.hosts[only_host.value_or(0)]);
-  } else if (!inventory.hosts.empty()) {
+  } else if (!inventory.hosts.empty() && !run.tasks.empty()) {
     out << "Tables show the median over hosts, with * where a host has no figure. `report --host NAME` shows "
            "one host.\n\n";
   }

@@ -32,7 +32,7 @@ void Agent::introduce(const RunInfo& launch) {
   if (world_.rank() == world_.first_on_host()) {
     report.machine = topology::discover_this_host();
     report.machine->name = world_.host_name();
-    report.machine->slurm_node = slurm_node_name();
+    read_slurm_place(*report.machine);
   }
   if (looks_for_gpus_)
     report.probe =

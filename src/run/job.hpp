@@ -22,10 +22,12 @@ class Director {
  public:
   virtual ~Director() = default;
 
-  // These four throw UsageError to refuse the run.
+  // These five throw UsageError to refuse the run.
   virtual JsonText read_expectations() = 0;
   // Takes the run's options, and reads the user's other files. Returns the text for each suite's workers.
   virtual std::map<std::string, std::string> prepare(const Options& options, std::vector<Finding>& notes) = 0;
+  // After prepare(), unless the journal has the fabric already.
+  virtual void read_fabric() = 0;
   virtual Inventory place(const std::vector<RankReport>& reports, std::vector<Finding>& notes) = 0;
   virtual std::vector<Step> plan(const Inventory& inventory) = 0;
 

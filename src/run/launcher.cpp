@@ -89,9 +89,13 @@ std::size_t allocated_host_count() {
   return static_cast<std::size_t>(std::max(number_in("SLURM_JOB_NUM_NODES").value_or(0), 0));
 }
 
-std::string slurm_node_name() {
-  const char* name = std::getenv("SLURMD_NODENAME");
-  return name != nullptr ? name : "";
+void read_slurm_place(Host& host) {
+  const auto read = [](const char* variable, std::string& into) {
+    if (const char* value = std::getenv(variable)) into = value;
+  };
+  read("SLURMD_NODENAME", host.slurm_node);
+  read("SLURM_TOPOLOGY_ADDR", host.slurm_address);
+  read("SLURM_TOPOLOGY_ADDR_PATTERN", host.slurm_address_pattern);
 }
 
 Cpus granted_cpus(const Cpus& inherited) {

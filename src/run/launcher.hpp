@@ -17,8 +17,8 @@ bool can_join_a_job();
 void require_all_tasks_joined(int joined, const std::string& command);
 // How many hosts the Slurm job has; 0 outside one.
 std::size_t allocated_host_count();
-// Slurm's name for this host, which need not be its host name; empty outside a job.
-std::string slurm_node_name();
+// Slurm's name for this host, which need not be its host name, and its place among the switches.
+void read_slurm_place(Host& host);
 
 // The CPUs that the job may use: the inherited ones, unless the launcher narrowed those from a wider set
 // that is ours. Empty for all that the cgroup allows.

@@ -29,6 +29,7 @@ Leader::Leader(Launch launch, Director& director) : launch_{std::move(launch)}, 
 void Leader::start_journal() {
   options_ = launch_.info.options;
   inputs_ = director_.prepare(options_, notes_);
+  director_.read_fabric();
   journal_.emplace(launch_.directory, launch_.info);
   for (const std::string& host : launch_.never_started) journal_->lose(never_started(host));
   director_.save(journal_->run());
@@ -38,6 +39,7 @@ void Leader::reopen_journal() {
   journal_.emplace(launch_.directory);
   options_ = options_to_resume(journal_->history(), launch_.info, printable(launch_.directory.string()));
   inputs_ = director_.prepare(options_, notes_);
+  if (!journal_->history().is_planned) director_.read_fabric();
 }
 
 std::optional<Options> Leader::options() const { return journal_ ? std::optional{options_} : std::nullopt; }

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from collections import Counter, defaultdict
 
 import jsonschema
 import pytest
@@ -41,6 +42,30 @@ def pair_log(folder, host, peer, busbw):
         f"  1073741824  268435456  float  sum  -1  {figures}  0  {figures}  N/A\n"
         "# Out of bounds values : 0 OK\n"
     )
+    return path
+
+
+def write_dump(folder, hosts, per_leaf=4, rails=2, spines=2, without=(), narrow=()):
+    """A rail-optimised tree as ibnetdiscover prints it, with the simulator's GUIDs. The switches and adapters in
+    `without` lose their first cable upwards, and those in `narrow` have it on one lane."""
+    guids = {f"node{h + 1} mlx5_{r}": (h + 1) << 16 | r for h in range(hosts) for r in range(rails)}
+    links = [(name, f"leaf{((guid >> 16) - 1) // per_leaf + 1}_{guid & 0xFFFF}") for name, guid in guids.items()]
+    links += [(leaf, f"spine{s + 1}") for leaf in dict.fromkeys(leaf for _, leaf in links) for s in range(spines)]
+    records, ports, seen = defaultdict(str), Counter(), set()
+
+    def node(name):
+        return f'"{"H" if " " in name else "S"}-{guids.setdefault(name, 1 << 40 | len(guids)):016x}"'
+
+    for lower, upper in links:
+        ports.update([lower, upper])
+        is_first = lower not in seen
+        seen.add(lower)
+        rate = "1xNDR" if is_first and lower in narrow else "4xNDR"
+        for near, far in () if is_first and lower in without else ((lower, upper), (upper, lower)):
+            records[near] += f'[{ports[near]}] {node(far)}[{ports[far]}] # "{far}" lid 1 {rate}\n'
+    path = folder / "fabric.txt"
+    heads = {name: f'{"Ca 1" if " " in name else "Switch 255"} {node(name)} # "{name}"\n' for name in records}
+    path.write_text("".join(heads[name] + lines for name, lines in records.items()))
     return path
 
 

@@ -16,10 +16,11 @@ constexpr const char* whole_order = R"({
   "driver": "580.65.06", "vbios": ["96.00.74", "96.00.da.00.0c"], "nic_firmware": "28.39",
   "gpu_memory_gib": 80, "host_memory_gib": 2048, "cores_per_host": 112})";
 
-TEST(Order, AHealthyFleetMeetsItAndLeavesOnlyTheSoakUnchecked) {
+TEST(Order, AHealthyFleetMeetsItAndLeavesOnlyTheSoakAndTheCablingUnchecked) {
   const Inspected seen = Fleet{3, 2}.inspect(whole_order);
   EXPECT_EQ(seen.findings, none);
-  ASSERT_EQ(seen.not_checked.size(), 1U);
+  ASSERT_EQ(seen.not_checked.size(), 2U);
+  EXPECT_PRED2(says, seen.why_not("the cabling"), "--fabric");
   EXPECT_PRED2(says, seen.why_not("GEMM drift in the soak"), "no soak");
   for (const char* name : {"host count", "host names", "GPU count", "NIC count", "GPU model", "GPU memory",
                            "host memory", "cores", "driver version", "VBIOS version", "NIC firmware version",
