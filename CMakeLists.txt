@@ -31,12 +31,16 @@ shakedown_module(report src/report shakedown_model)
 shakedown_module(import src/import shakedown_model)
 shakedown_module(topology topology shakedown_model PkgConfig::hwloc Threads::Threads)
 shakedown_module(run src/run shakedown_journal shakedown_topology MPI::MPI_CXX)
-shakedown_module(suites src/suites shakedown_model shakedown_topology)
+shakedown_module(rdma src/rdma shakedown_topology)
+shakedown_module(suites src/suites shakedown_model shakedown_rdma shakedown_topology)
+set_property(SOURCE src/suites/rdma/rdma.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+             SHAKEDOWN_HAS_VERBS=$<BOOL:${SHAKEDOWN_HAS_VERBS}>)
 shakedown_module(cli src/cli shakedown_plan shakedown_judge shakedown_report shakedown_import shakedown_run
                  shakedown_suites CLI11::CLI11)
 if(SHAKEDOWN_HAS_CUDA)
   # Neither the CUDA runtime nor the kernels are linked here: each executable brings the real or the fake ones.
   shakedown_module(gpu src/gpu shakedown_model shakedown_cuda_headers)
+  target_link_libraries(shakedown_rdma PUBLIC shakedown_gpu)
   target_link_libraries(shakedown_suites PUBLIC shakedown_gpu)
   shakedown_kernels()
 endif()

@@ -11,8 +11,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   target_compile_options(shakedown_settings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
 endif()
 
-# Lists a directory's .cpp files. *_gpu.cpp needs the CUDA Toolkit, *_nccl.cpp nccl.h as well, and
-# *_simdjson.cpp simdjson.
+# Lists a directory's .cpp files. *_gpu.cpp needs the CUDA Toolkit, *_nccl.cpp nccl.h as well,
+# *_verbs.cpp and *_verbs_gpu.cpp infiniband/verbs.h, and *_simdjson.cpp simdjson.
 function(shakedown_sources result directory)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${directory}/*.cpp)
   if(NOT SHAKEDOWN_HAS_CUDA)
@@ -20,6 +20,9 @@ function(shakedown_sources result directory)
   endif()
   if(NOT SHAKEDOWN_HAS_NCCL)
     list(FILTER sources EXCLUDE REGEX "_nccl\\.cpp$")
+  endif()
+  if(NOT SHAKEDOWN_HAS_VERBS)
+    list(FILTER sources EXCLUDE REGEX "_verbs(_gpu)?\\.cpp$")
   endif()
   if(NOT SHAKEDOWN_HAS_SIMDJSON)
     list(FILTER sources EXCLUDE REGEX "_simdjson\\.cpp$")

@@ -78,6 +78,7 @@ need_build_packages() {
     need pkg-config has_command pkg-config
     need openmpi-bin has_command mpirun
     need libopenmpi-dev mpicxx -x c++ -E -include mpi.h /dev/null
+    need libibverbs-dev has_header infiniband/verbs.h
     need libhwloc-dev pkg-config --exists hwloc
     need nlohmann-json3-dev has_header nlohmann/json_fwd.hpp
     need libfmt-dev has_header fmt/core.h

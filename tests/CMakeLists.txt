@@ -19,6 +19,21 @@ target_link_libraries(unit-tests PRIVATE shakedown_plan shakedown_judge shakedow
 target_compile_options(unit-tests PRIVATE -O0)
 add_test(NAME unit COMMAND unit-tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
+# Linked twice as well: tests/cluster/rdma-guests runs the one on Soft-RoCE, and the other holds the fake to it.
+if(SHAKEDOWN_HAS_VERBS)
+  shakedown_sources(rdma_test_sources tests/rdma)
+  add_library(shakedown_rdma_tests OBJECT ${rdma_test_sources})
+  target_link_libraries(shakedown_rdma_tests PUBLIC shakedown_rdma GTest::gtest_main)
+  target_compile_options(shakedown_rdma_tests PRIVATE -O0)
+  add_executable(rdma-tests)
+  target_link_libraries(rdma-tests PRIVATE shakedown_rdma_tests shakedown_platform $<TARGET_NAME_IF_EXISTS:shakedown_kernels>)
+  if(SHAKEDOWN_HAS_NCCL)
+    add_executable(rdma-tests-sim)
+    target_link_libraries(rdma-tests-sim PRIVATE shakedown_rdma_tests shakedown_fakes)
+    add_test(NAME rdma-simulated COMMAND rdma-tests-sim)
+  endif()
+endif()
+
 if(NOT SHAKEDOWN_HAS_NCCL)
   return()
 endif()

@@ -42,6 +42,15 @@ void add_devices_of_wide_domains(Host& host) {
   }
 }
 
+// Soft-RoCE has no PCI parent. Such devices come last, so that the others keep their numbers.
+void add_software_adapters(Host& host) {
+  for (const fs::path& folder : platform::list_system_folder("/sys/class/infiniband")) {
+    if (platform::read_system_file(folder / "device/uevent")) continue;
+    host.nics.push_back(
+        {{.index = static_cast<int>(host.nics.size()), .model = "software RDMA"}, folder.filename(), true});
+  }
+}
+
 // Slurm sets the variable even for a whole node. A GPU that it lists and CUDA lacks is broken, not hidden.
 bool mask_leaves_some_out(std::size_t gpus_on_bus) {
   const char* mask = std::getenv("CUDA_VISIBLE_DEVICES");
@@ -60,6 +69,7 @@ Host discover_this_host() {
   add_devices_of_wide_domains(host);
   number_in_pci_order(host.unseen_gpus);
   number_in_pci_order(host.nics);
+  add_software_adapters(host);
   survey_nics(host.nics);
   const bool masked = mask_leaves_some_out(host.unseen_gpus.size());
   for (UnseenGpu& gpu : host.unseen_gpus) gpu.withheld = masked;

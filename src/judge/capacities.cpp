@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "judge/cases.hpp"
+#include "judge/nic_capacity.hpp"
 #include "model/gpu_specs.hpp"
 #include "model/route.hpp"
 #include "model/typed_readings.hpp"
@@ -100,6 +101,12 @@ void Capacities::classify_hosts() {
         if (gpu.nic == nic.index)
           traits += fmt::format("{}{}", gpu.shares_switch_with(nic), gpu.numa == nic.numa);
       }
+    }
+    for (const Nic& nic : host.nics) {
+      const NicEnd end{index, nic.index};
+      if (!nic.rdma) continue;
+      traits += fmt::format("|{} {} {}", nic.index, traits_of(evidence_.run.inventory, end),
+                            capacity_of(evidence_, end).value_or(Capacity{}).speed);
     }
     classes_.push_back(
         numbers.try_emplace(std::move(traits), static_cast<int>(numbers.size())).first->second);
@@ -226,6 +233,8 @@ bool Capacities::is_on_nvlink(const Task& task, const Rating& rating) const {
 }
 
 std::optional<Capacity> Capacities::of(const Task& task, const Rating& rating) const {
+  if (rating.hop == Hop::port)
+    return narrowest(nic_ends(task), [&](const NicEnd& end) { return capacity_of(evidence_, end); });
   std::optional<Capacity> capacity = narrowest(
       task.hosts, [&](std::size_t host) { return on_host(host, gpus_in(task, hosts_[host]), rating); });
   if (capacity && task.hosts.size() > 1) capacity->on_nvlink = is_on_nvlink(task, rating);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
+#include "judge/nic_paths.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -10,11 +11,6 @@ namespace {
 using Shape = Blame::Shape;
 
 constexpr std::size_t most_evidence = 64;
-
-struct Advice {
-  std::string cause;
-  std::string fix;
-};
 
 Advice advice_for(Resource resource, ComponentKind part) {
   if (part == ComponentKind::numa)
@@ -165,12 +161,12 @@ Severity severity_of(const Run& run, const Diagnosis& diagnosis) {
                                               : Severity::warn;
 }
 
-Case case_for(const Run& run, const Diagnosis& diagnosis) {
+Case case_for(const Run& run, const Standards& standards, const Diagnosis& diagnosis) {
   Case found{{.severity = severity_of(run, diagnosis), .kind = Kind::slow}};
   Finding& finding = found.finding;
   place(diagnosis.blame, found);
   if (finding.severity != Severity::fail) found.in_doubt.clear();
-  Advice advice = advise(run, diagnosis, finding);
+  Advice advice = advice_for_nic(run, standards, diagnosis).value_or(advise(run, diagnosis, finding));
   if (!diagnosis.severity()) {
     finding.kind = Kind::flaky;
     advice = {
@@ -187,10 +183,11 @@ Case case_for(const Run& run, const Diagnosis& diagnosis) {
 
 }  // namespace
 
-Severities conclude(const Run& run, const std::vector<Diagnosis>& diagnoses, Cases& cases) {
+Severities conclude(const Run& run, const Standards& standards, const std::vector<Diagnosis>& diagnoses,
+                    Cases& cases) {
   Severities severities;
   for (const Diagnosis& diagnosis : diagnoses) {
-    if (!diagnosis.cause) cases.push_back(case_for(run, diagnosis));
+    if (!diagnosis.cause) cases.push_back(case_for(run, standards, diagnosis));
     Case& found = diagnosis.cause ? cases[*diagnosis.cause] : cases.back();
     // Wrong data, a crash or another process is the whole story.
     if (diagnosis.cause && found.explains != every_resource) {

@@ -10,6 +10,7 @@ namespace shakedown::judge {
 using Severities = std::unordered_map<std::size_t, Severity>;
 
 // Turns each diagnosis into a case, or into evidence for its known cause.
-Severities conclude(const Run& run, const std::vector<Diagnosis>& diagnoses, Cases& cases);
+Severities conclude(const Run& run, const Standards& standards, const std::vector<Diagnosis>& diagnoses,
+                    Cases& cases);
 
 }  // namespace shakedown::judge

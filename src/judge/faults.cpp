@@ -46,6 +46,7 @@ class Tracer {
     });
     trace_where([&](std::size_t task) { return span_of(run_.tasks[task]) == Span::parts; });
     trace_where([&](std::size_t task) { return run_.tasks[task].hosts.size() == 1; });
+    trace_where([&](std::size_t task) { return !run_.tasks[task].test->nics.empty(); });
     trace_where([&](std::size_t task) { return span_of(run_.tasks[task]) == Span::nic_pair; });
     trace_where([&](std::size_t task) { return run_.tasks[task].hosts.size() == 2; });
     trace_where([](std::size_t /*task*/) { return true; });
@@ -111,7 +112,12 @@ class Tracer {
   void take_wider_failures(const Blame& blame, Tasks& tasks) {
     const bool is_in_one_host = hosts_of(blame.components).size() == 1;
     std::erase_if(open_, [&](const auto& open) {
+      const Task& task = run_.tasks[open.first];
       const auto is_suspected = [&](const Component& culprit) {
+        // Traffic between two NICs suffers from either of them, and from the GPU behind each.
+        if (task.test->resource == Resource::nic && open.second.size() > 1 &&
+            std::ranges::count(task.hosts, culprit.host) > 0 && crosses(run_.inventory, task, culprit))
+          return true;
         return std::ranges::any_of(open.second, [&](const Component& suspect) {
           return suspect == culprit || suspect == whole_host(culprit.host) ||
                  (culprit == whole_host(suspect.host));
@@ -141,7 +147,8 @@ class Tracer {
                          ? run_.inventory.hosts[culprit.host].find_gpu(culprit.index)
                          : nullptr;
     const auto is_on_the_wire = [&](std::size_t task) {
-      return run_.tasks[task].hosts.size() > 1 && run_.results[task].fault == Kind::corrupt;
+      return (run_.tasks[task].hosts.size() > 1 || !run_.tasks[task].test->nics.empty()) &&
+             run_.results[task].fault == Kind::corrupt;
     };
     if (gpu == nullptr || !gpu->nic || !std::ranges::all_of(tasks, is_on_the_wire)) return culprit;
     for (std::size_t index = 0; index < run_.tasks.size(); ++index) {

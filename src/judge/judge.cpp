@@ -103,7 +103,7 @@ void give_verdicts(Coverage coverage, Cases cases, Judgement& judgement) {
 Judgement judge(const Run& run) {
   Examination examination{run};
   auto& [evidence, standards, cases, diagnoses] = examination;
-  const Severities severities = conclude(run, diagnoses, cases);
+  const Severities severities = conclude(run, standards, diagnoses, cases);
   name_origins(run, cases);
   std::erase_if(cases, [&](const Case& found) {
     return found.finding.host && never_started(run, *found.finding.host);

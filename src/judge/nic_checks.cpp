@@ -200,13 +200,14 @@ void inspect_nics(Inspection& inspection) {
     for (const Nic& nic : hosts[host].nics) {
       if (serves_a_gpu(host, nic)) siblings[nic.model].add(nic.active);
     }
+    const bool is_cut_off = std::ranges::none_of(hosts[host].nics, &Nic::active);
     bool has_ports = false;
     std::vector<std::string> without_counters;
     for (const Nic& nic : hosts[host].nics) {
       const Majority<bool>& in_slot = usually_up[nic.model + nic.pci];
       const bool serves = serves_a_gpu(host, nic);
-      const bool should_be_up =
-          (*in_slot.winner() && (in_slot.is_clear() || serves)) || (serves && *siblings[nic.model].winner());
+      const bool should_be_up = (*in_slot.winner() && (in_slot.is_clear() || serves || is_cut_off)) ||
+                                (serves && *siblings[nic.model].winner());
       if (!serves && (!should_be_up || !nic.part_of.empty())) continue;  // A spare port, or part of another.
       has_ports |= nic.rdma;
       NicCheck check{inspection,   host,

@@ -55,7 +55,9 @@ void list_parts(const Run& run, const Standards& standards, std::vector<NotCheck
   std::set<Resource> measured;
   for (const Cohort& cohort : standards.cohorts()) {
     const Test& test = *run.tasks[cohort.first_task].test;
-    if (!test.lower_is_better) measured.insert(test.resource);
+    // Inside one host, a NIC is held only to loose limits.
+    const bool is_nic_alone = !test.nics.empty() && run.tasks[cohort.first_task].hosts.size() == 1;
+    if (!test.lower_is_better && !is_nic_alone) measured.insert(test.resource);
   }
   std::size_t most_gpus = 0;
   bool has_nics = false;

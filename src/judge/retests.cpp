@@ -193,6 +193,7 @@ class RetestPlanner {
       const Task& task = run_.tasks[index];
       if (task.hosts != run_.tasks[basis].hosts || !meetings_[task.test.get()].partners.contains(partner))
         continue;
+      if (task.test->nics.size() > 1) continue;  // It is made for these two hosts.
       step.push_back({task.test, {host, partner}, original_of(index)});
       note_meeting(step.back(), true);
     }
@@ -201,6 +202,7 @@ class RetestPlanner {
 
   // Each host is in one set of retests at a time.
   void add(Step tasks) {
+    if (tasks.empty()) return;
     Queue& queue = queues_[tasks.front().test->suite];
     std::size_t step = 0;
     for (const Task& task : tasks) {

@@ -8,6 +8,7 @@
 
 #include "core/statistics.hpp"
 #include "core/text.hpp"
+#include "judge/nic_capacity.hpp"
 #include "model/metric_names.hpp"
 #include "model/route.hpp"
 
@@ -23,6 +24,8 @@ const std::string& model_of(const Task& task, const Host& host) {
 // What makes routes unlike, beyond the metric's name and the rating.
 std::string describe_route(const Inventory& inventory, const Task& task, const Rating& rating) {
   std::set<std::string> ends;
+  for (const NicEnd& end : nic_ends(task)) ends.insert(traits_of(inventory, end));
+  if (!ends.empty()) return join({ends.begin(), ends.end()});
   for (const std::size_t index : task.hosts) {
     const Host& host = inventory.hosts[index];
     std::string end = model_of(task, host);
@@ -202,6 +205,11 @@ std::optional<Shortfall> Standards::assess(std::size_t task) const {
              run_.tasks[task].test->lower_is_better ? 1 / expected : expected, &limit};
   }
   return worst;
+}
+
+double Standards::loss_against_peers(std::size_t task) const {
+  const std::vector<Limit>& limits = cohorts_[static_cast<std::size_t>(cohort_of_[task])].limits;
+  return limits.empty() || !limits.back().typical ? 0 : 1 - speed_of(run_, task) / *limits.back().typical;
 }
 
 bool Standards::is_clearly_good(std::size_t task) const {

@@ -34,6 +34,8 @@ class Standards {
   // Whether the task has a speed that can be judged.
   bool is_judged(std::size_t task) const { return cohort_of_[task] >= 0; }
   std::optional<Shortfall> assess(std::size_t task) const;
+  // The share of its peers' speed that a judged task lacks, however small; 0 without peers.
+  double loss_against_peers(std::size_t task) const;
   // Whether it is far enough from its limits to clear the components on its route.
   bool is_clearly_good(std::size_t task) const;
 

@@ -11,6 +11,7 @@ namespace shakedown {
 namespace {
 
 // From what healthy hardware reaches. Each warns well under the worst healthy figure that is published.
+constexpr Efficiency line_rate{0.85, 0.70};
 constexpr Efficiency full{0.70, 0.60};
 constexpr Efficiency high{0.50, 0.40};
 constexpr Efficiency by_sm{0.40, 0.15};
@@ -140,6 +141,14 @@ Metric gemm(const Path& path) {
           {.hop = Hop::arithmetic, .efficiency = high, .without_nvlink = medium, .arithmetic = arithmetic}};
 }
 
+// A loopback, and traffic both ways, load PCIe in both directions, where healthy parts differ widely.
+Metric raw_rdma(const Path& path) {
+  const bool is_one_way = path[1] == "write" && path[3] != "loopback";
+  const Efficiency efficiency = is_one_way ? line_rate : high;
+  return {is_one_way ? Spread::network : Spread::variable,
+          {.hop = Hop::port, .efficiency = efficiency, .without_nvlink = efficiency, .least_size = MiB}};
+}
+
 // Other tools' copies, whose names hold the same words.
 Spread imported_copy(const Test& test) {
   const std::string& name = test.metric;
@@ -154,6 +163,7 @@ Metric by_name(const Test& test) {
   if (path[0] == "copy") return copy(test, path);
   if (path[0] == "nccl") return collective(test, path);
   if (path[0] == "gemm") return gemm(path);
+  if (path[0] == "rdma") return raw_rdma(path);
   if (path[0] == "rails") {
     return {Spread::network,
             {.hop = Hop::nic,

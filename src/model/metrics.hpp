@@ -42,6 +42,7 @@ enum class Hop {
   all_peer_links,  // From one GPU to all others.
   nic,             // One GPU's share of its NIC.
   all_nics,        // Those of all of a host's GPUs together.
+  port,            // A NIC that the test names, with its way to the memory.
   arithmetic,
   load_latency,
 };

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "model/task.hpp"
+#include "model/component.hpp"
 
 namespace shakedown {
 
@@ -29,6 +29,12 @@ inline std::vector<NicEnd> nic_ends(const Task& task) {
     if (!test.gpus.empty()) ends.back().gpu = test.gpus[member % test.gpus.size()];
   }
   return ends;
+}
+
+inline std::vector<Component> nics_of(const Task& task) {
+  std::vector<Component> nics;
+  for (const NicEnd& end : nic_ends(task)) nics.push_back(part_of(end.host, ComponentKind::nic, end.nic));
+  return nics;
 }
 
 }  // namespace shakedown

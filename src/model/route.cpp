@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/nic_ends.hpp"
+
 namespace shakedown {
 namespace {
 
@@ -24,12 +26,14 @@ bool is_extra_nic(const Inventory& inventory, const Task& task, const Component&
 Span span_of(const Task& task) {
   const Test& test = *task.test;
   if (task.hosts.size() > 2) return Span::many_hosts;
-  if (task.hosts.size() == 2) return test.gpus.size() == 1 ? Span::nic_pair : Span::host_pair;
+  if (task.hosts.size() == 2)
+    return test.gpus.size() == 1 || !test.nics.empty() ? Span::nic_pair : Span::host_pair;
   return test.elastic || test.parts.empty() || test.parts.size() > 2 ? Span::host : Span::parts;
 }
 
 Route route_of(const Inventory& inventory, const Task& task) {
   Route route{span_of(task)};
+  if (route.span == Span::nic_pair && !task.test->nics.empty()) return {route.span, nics_of(task)};
   for (const std::size_t host : task.hosts) {
     if (route.span == Span::parts) {
       for (const std::string& part : task.test->parts) route.ends.push_back(component_of({host, part}));
@@ -43,6 +47,12 @@ Route route_of(const Inventory& inventory, const Task& task) {
 bool crosses(const Inventory& inventory, const Task& task, const Component& component) {
   const Test& test = *task.test;
   if (component.kind == ComponentKind::host) return true;
+  if (!test.nics.empty()) {
+    return std::ranges::any_of(nic_ends(task), [&](const NicEnd& end) {
+      return component == part_of(end.host, ComponentKind::nic, end.nic) ||
+             (end.gpu && component == part_of(end.host, ComponentKind::gpu, *end.gpu));
+    });
+  }
   if (component.kind == ComponentKind::gpu && std::ranges::count(test.gpus, component.index) > 0) return true;
   switch (span_of(task)) {
     case Span::parts:

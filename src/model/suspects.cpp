@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/nic_ends.hpp"
 #include "model/route.hpp"
 #include "model/typed_readings.hpp"
 
@@ -35,6 +36,9 @@ bool has_gpus_joined_by_pcie(const Task& task, const Host& host) {
 
 std::vector<Component> suspects_of(const Task& task, const Result& result) {
   const Test& test = *task.test;
+  // What goes wrong between two NICs is theirs, whatever memory they use. A GPU can only fail on its own.
+  if (!test.nics.empty() && span_of(task) == Span::nic_pair && result.suspects.size() != 1)
+    return nics_of(task);
   // Every member adds to a collective's data, so whoever saw it wrong is no likelier than the rest.
   const bool names_a_witness = result.fault == Kind::corrupt && result.suspects.size() == 1 &&
                                test.execution == Execution::worker_per_gpu && test.duration == Seconds{0};

@@ -12,6 +12,8 @@ constexpr Seconds usual_step{0.1};
 constexpr Seconds full_compute_step{1};
 constexpr Seconds collective_step{1.3};
 constexpr Seconds mpi_step{0.5};
+constexpr Seconds rdma_step{0.3};
+constexpr Seconds full_rdma_step{1};
 // A guess: it grows with the ranks, and depends on the fabric.
 constexpr Seconds nccl_connection{5};
 
@@ -20,6 +22,8 @@ Seconds time_of(const Test& test, Profile profile) {
   if (test.duration > Seconds{0}) return test.duration;
   if (test.execution == Execution::worker_per_gpu) return collective_step;
   if (test.execution == Execution::ranks) return mpi_step;
+  if (test.execution == Execution::worker_per_nic)
+    return profile == Profile::full ? full_rdma_step : rdma_step;
   return profile == Profile::full && test.resource == Resource::compute ? full_compute_step : usual_step;
 }
 

@@ -111,7 +111,8 @@ class Matcher {
 
   const Nic* find_nic(std::size_t host, const Nic& nic, const Host& found) {
     if (!nic.rdma) return nullptr;
-    const auto same = std::ranges::find(found.nics, nic.pci, &Nic::pci);
+    const auto same = nic.pci.empty() ? std::ranges::find(found.nics, nic.device, &Nic::device)
+                                      : std::ranges::find(found.nics, nic.pci, &Nic::pci);
     const Suspect part{host, nic_part(nic.index)};
     if (same == found.nics.end() || !same->rdma) {
       note_missing(part);

@@ -50,7 +50,7 @@ std::vector<Suspect> parts_of(const ActiveTask& active, const Members& members) 
   std::vector<Suspect> parts;
   for (const MemberState* member : members) {
     const Member& assigned = member->assigned;
-    if (assigned.nic) {
+    if (assigned.nic && assigned.gpus.empty()) {
       parts.push_back({assigned.host, nic_part(*assigned.nic)});
       continue;
     }

@@ -12,6 +12,7 @@
 #include "suites/health/health.hpp"
 #include "suites/indicators/indicators.hpp"
 #include "suites/memory/memory.hpp"
+#include "suites/rdma/rdma.hpp"
 #include "suites/soak/soak.hpp"
 #include "suites/speedup/speedup.hpp"
 
@@ -26,6 +27,8 @@ std::span<const Suite> all() {
       speedup_suite(),
       events_suite(),
       indicators_suite(),
+      // Before NCCL, so that a bad adapter is known by the time that a collective meets it.
+      rdma_suite(),
       nccl_suite(),
       rails_suite(),
       soak_suite(),

@@ -93,7 +93,7 @@ double Part::port_gb_per_s() const {
 
 double Part::nic_gb_per_s() const {
   const double fraction = value("slow_nic", Part{host, "gpu" + name.substr(3)}.value("slow_nic", 1));
-  return port_gb_per_s() * fraction * value("slow_pcie", 1) * offset("port");
+  return port_gb_per_s() * fraction * value("slow_cable", 1) * value("slow_pcie", 1) * offset("port");
 }
 
 const Host& machine() { return board_of(this_host()).host; }

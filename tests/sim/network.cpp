@@ -26,7 +26,8 @@ double exit_gb_per_s(int host, int gpu, const std::vector<int>& busy) {
   for (const int other : busy) {
     for (const std::size_t link : links_to_nic(host, other)) ++flows[link];
   }
-  double rate = nic.nic_gb_per_s() / flows.at(nic.links().back());
+  const Part own{host, gpu_part(gpu)};
+  double rate = nic.nic_gb_per_s() * own.value("slow_gpudirect", 1) / flows.at(nic.links().back());
   for (const std::size_t link : links_to_nic(host, gpu))
     rate = std::min(rate, link_gb_per_s(host, link) / flows.at(link));
   // NCCL deals its channels out evenly, so the slowest of a GPU's several NICs sets the pace.

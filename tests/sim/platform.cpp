@@ -63,9 +63,10 @@ std::vector<std::filesystem::path> list_system_folder(const std::filesystem::pat
 
 extern "C" void* __real_dlopen(const char* name, int flags);
 
-// The fakes of NVML and NCCL are in this executable.
+// The fakes of the libraries that are loaded at run time are in this executable.
 extern "C" void* __wrap_dlopen(const char* name, int flags) {
   const std::string_view wanted = name != nullptr ? name : "";
-  return __real_dlopen(wanted.starts_with("libnvidia-ml") || wanted.starts_with("libnccl") ? nullptr : name,
-                       flags);
+  const bool is_faked = std::ranges::any_of(std::array{"libnvidia-ml", "libnccl", "libcuda.so", "libibverbs"},
+                                            [&](const char* faked) { return wanted.starts_with(faked); });
+  return __real_dlopen(is_faked ? nullptr : name, flags);
 }

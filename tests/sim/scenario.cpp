@@ -19,10 +19,10 @@ constexpr const char* host_variable = "SHAKEDOWN_SIMULATED_HOST";
 constexpr const char* launch_variable = "SHAKEDOWN_SIMULATED_LAUNCH";
 
 const std::vector<std::string> faults_with_values{
-    "pcie_width",    "pcie_gen",        "nvlinks_down", "slow_nic",     "slow_pcie",
-    "slow_hbm",      "throttle",        "bridge_width", "slow_nvlink",  "slow_at_first",
-    "drift",         "rare_corruption", "memory_mib",   "lockable_kib", "nvlinks_fitted",
-    "nvlink_bridge", "slow_nccl_start", "slow_path",    "identity"};
+    "pcie_width", "pcie_gen",     "nvlinks_down",   "slow_nic",      "slow_pcie",       "slow_hbm",
+    "throttle",   "bridge_width", "slow_nvlink",    "slow_at_first", "drift",           "rare_corruption",
+    "memory_mib", "lockable_kib", "nvlinks_fitted", "nvlink_bridge", "slow_nccl_start", "slow_path",
+    "identity",   "slow_cable",   "slow_gpudirect"};
 const std::vector<std::string> plain_faults{"corrupt",
                                             "crash",
                                             "hang",
@@ -48,6 +48,9 @@ const std::vector<std::string> plain_faults{"corrupt",
                                             "port_ethernet",
                                             "port_counters_full",
                                             "port_drops_collectives",
+                                            "port_drops_packets",
+                                            "no_dmabuf",
+                                            "no_peermem",
                                             "nvls_bind_fails",
                                             "throws",
                                             "killed_for_memory",
@@ -171,8 +174,8 @@ const Fault* Scenario::find(int host, const std::string& part, std::string_view 
   for (const Fault& planted : faults) {
     if (planted.fault != fault) continue;
     // * means every GPU, except for faults that only other parts can have.
-    const bool is_for_any_part =
-        fault == "slow_nic" || fault.starts_with("port_") || fault == "misplaced_pages";
+    const bool is_for_any_part = fault == "slow_nic" || fault == "slow_cable" || fault.starts_with("port_") ||
+                                 fault == "misplaced_pages";
     if (planted.part != part && !(planted.part == "*" && (is_for_any_part || part.starts_with("gpu"))))
       continue;
     if (names_host(*this, planted.host, host) && has_begun(planted)) return &planted;

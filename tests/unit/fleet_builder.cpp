@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "judge/judge.hpp"
 #include "model/names.hpp"
+#include "model/nic_ends.hpp"
 #include "plan/placement.hpp"
 #include "plan/planner.hpp"
 #include "run/schedule.hpp"
@@ -54,6 +55,7 @@ double healthy_value(const Task& task) {
   if (test.suite == "copy") return copy_gb_per_s(test);
   if (test.suite == "nccl") return collective_gb_per_s(task);
   if (test.suite == "rails") return 46.5;
+  if (test.suite == "rdma") return test.lower_is_better ? 3.5 : has(test.metric, "both_ways") ? 45 : 49;
   if (test.suite != "gemm") return 45;
   return has(test.metric, "fp8") ? 1290 : has(test.metric, "16/") ? 720 : has(test.metric, "tf32") ? 380 : 52;
 }
@@ -67,7 +69,8 @@ class Measurer {
     if (task.test->skip) return {.status = task.test->skip->status, .reason = task.test->skip->reason};
     double share = 2;
     for (const std::size_t host : task.hosts) {
-      if (task.test->gpus.empty()) share = std::min(share, offset(host, -1));
+      if (task.test->gpus.empty() && task.test->nics.empty()) share = std::min(share, offset(host, -1));
+      for (const int nic : task.test->nics) share = std::min(share, offset(host, nic));
       for (const int gpu : task.test->gpus) share = std::min(share, offset(host, gpu));
     }
     share *= 1 + fleet_.noise * 1.2533 / 3 * normal_(random_);
@@ -153,12 +156,30 @@ Fault broken(Filter is_affected, Kind kind) {
 Filter through(std::size_t host, int gpu, Resource resource) {
   return [=](const Task& task) {
     const Test& test = *task.test;
+    if (!test.nics.empty()) return resource == Resource::nic && through_adapter(host, gpu)(task);
     const bool is_collective_over_hosts =
         test.resource == Resource::network && test.execution == Execution::worker_per_gpu;
     if (test.resource != resource &&
         !(is_collective_over_hosts && (resource == Resource::nic || resource == Resource::peer_link)))
       return false;
     return (is_collective_over_hosts || std::ranges::count(test.gpus, gpu) > 0) && has_host(task, host);
+  };
+}
+
+Filter through_adapter(std::size_t host, int nic) {
+  return [=](const Task& task) {
+    if (task.test->nics.empty()) return through(host, nic, Resource::nic)(task);
+    return std::ranges::count(nics_of(task), part_of(host, ComponentKind::nic, nic)) > 0;
+  };
+}
+
+Filter through_cable(std::size_t host, int nic) {
+  return [=](const Task& task) { return through_adapter(host, nic)(task) && nic_ends(task).size() != 1; };
+}
+
+Filter through_gpudirect(std::size_t host, int gpu) {
+  return [=](const Task& task) {
+    return through_adapter(host, gpu)(task) && (task.test->nics.empty() || !task.test->gpus.empty());
   };
 }
 

@@ -37,6 +37,10 @@ Fault broken(Filter is_affected, Kind kind);
 
 // The tasks that use a GPU's memory, arithmetic, PCIe link or NVLinks, or its NIC.
 Filter through(std::size_t host, int gpu, Resource resource);
+// GPU i has NIC i. The tasks that use that NIC; its cable; and the PCIe path between the two.
+Filter through_adapter(std::size_t host, int nic);
+Filter through_cable(std::size_t host, int nic);
+Filter through_gpudirect(std::size_t host, int gpu);
 Filter between(std::size_t first, std::size_t second);
 // The tasks that have hosts both inside and outside the set.
 Filter leaving(std::set<std::size_t> hosts);
