@@ -15,7 +15,7 @@ endfunction()
 
 embed_asset(page page.html)
 embed_asset(style page.css)
-embed_asset(script model.js dom.js charts.js tables.js topology.js evidence.js sections.js)
+embed_asset(script model.js dom.js charts.js tables.js topology.js fabric.js pairs.js evidence.js sections.js)
 
 # Copying only on a change spares a rebuild at every configure.
 set(generated_dir ${PROJECT_BINARY_DIR}/generated)

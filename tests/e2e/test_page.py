@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from browser import chromium
-from evidence import HOSTILE_NAMES, import_logs, pair_log
+from evidence import HOSTILE_NAMES, import_logs, pair_log, write_dump
 from harness import ROOT, fault, shakedown, simulate
 
 sys.path.append(str(ROOT / "tests" / "bench"))
@@ -190,3 +190,28 @@ def test_a_thousand_hosts_fit_a_small_page_and_can_be_searched(page, run, tmp_pa
     assert page.all("#finding-200 .evidence")[0].is_displayed()
     page.all("#fleet input")[0].send_keys("node1023")
     assert page.texts("#fleet .tile") == ["✓node1023"]
+
+
+def test_the_fabric_of_1024_hosts_fits_a_screen_with_its_faults_marked(page, tmp_path):
+    dump = write_dump(tmp_path, hosts=1024, per_leaf=32, spines=4, without=["leaf7_1"], narrow=["node900 mlx5_0"])
+    page.open(import_logs(tmp_path, dump).directory / "report.html")
+    overview = '#fabric svg[aria-label="The fabric"]'
+    assert page.all(overview)[0].rect["height"] < 600
+    assert len(page.all(f"{overview} .node")) == 1024
+    assert page.texts(f"{overview} .box.marked + title") == ["leaf7_1: 32 adapters, 3 uplinks"]
+    assert len(page.all(f"{overview} .cable.marked")) == 1
+    assert page.texts(f"{overview} .halo.marked") == ["leaf7_1", "node900"]
+    page.click("#finding-1 summary")
+    assert page.texts("#finding-1 text.marked") == ["spine1", "✕ 0 of 1", "✕ leaf7_1"]
+    page.click("[data-switch=leaf29_0]")
+    assert page.texts('#fabric svg[aria-label="The cables of leaf29_0"] text.marked') == ["node900", "✕ ports 1–4"]
+
+
+def test_the_heat_map_groups_hosts_by_leaf_and_a_switchs_name_stays_text(page, tmp_path):
+    name = "</script><b>odd"
+    (tmp_path / "topology.conf").write_text(f"SwitchName={name} Nodes=n[1,3]\nSwitchName=even Nodes=n[2,4]\n")
+    logs = [pair_log(tmp_path, f"n{host}", f"n{host + 1}", 40) for host in range(1, 5)]
+    page.open(import_logs(tmp_path, *logs, "--fabric", tmp_path / "topology.conf").directory / "report.html")
+    assert page.texts("#pairs svg text.end") == ["n1", "n3", "n2", "n4", "n5"]
+    assert page.texts("#pairs svg .unit") == [name, "even", "not in the fabric"]
+    assert page.texts("#fabric .switch title") == [f"{name}: 2 hosts", "even: 2 hosts"]

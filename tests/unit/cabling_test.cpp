@@ -146,6 +146,13 @@ TEST(Cabling, FindsMissingUplinksWhenMostLeavesLackOne) {
   EXPECT_EQ(faults_in(dump).size(), 8U);
 }
 
+TEST(Cabling, FindsALeafThatHasLostEveryUplink) {
+  Dump dump{Tree{}};
+  std::erase_if(dump.links, [](const Link& link) { return link.from == "leaf2_1"; });
+  add_nodes(dump, "oss", 4, {"leaf9"}, "4xHDR");
+  EXPECT_EQ(faults_in(dump), Lines{"fail leaf leaf2_1"});
+}
+
 TEST(Cabling, OneExtraUplinkSetsNoStandard) {
   Dump dump{Tree{}};
   dump.link("leaf1_0", "spine1");

@@ -39,7 +39,8 @@ class UplinkCounter {
     for (auto& [key, group] : like_switches()) {
       while (!group.empty()) group = compare(group);
     }
-    find_switches_cut_off();
+    find_leaves_cut_off();
+    find_spines_cut_off();
     return std::move(survey_);
   }
 
@@ -169,8 +170,33 @@ class UplinkCounter {
     return join_some(items, 16);
   }
 
+  // Such a leaf shows only in a dump of its own. A lone switch for storage carries adapters that no other
+  // does.
+  void find_leaves_cut_off() {
+    const auto role_on = [&](std::size_t cable) {
+      const WiredHost* host = wiring_.owner_of(cable);
+      return host == nullptr ? ""
+                             : fmt::format("{} {} {}", host->build, host->family, wiring_.position_of(cable));
+    };
+    std::set<std::string> linked;
+    std::vector<std::size_t> alone;
+    for (std::size_t at = 0; at < patterns_.size(); ++at) {
+      const FabricMap::Indexes& cables = wiring_.map.adapter_cables(at);
+      if (!cables.empty() && cables.size() == used_ports_[at].size()) alone.push_back(at);
+      if (!cables.empty() && uplinks(at) > 0) linked.insert(role_on(cables.front()));
+    }
+    linked.erase("");
+    for (const std::size_t at : alone) {
+      const auto is_linked_elsewhere = [&](std::size_t cable) { return linked.contains(role_on(cable)); };
+      if (std::ranges::none_of(wiring_.map.adapter_cables(at), is_linked_elsewhere)) continue;
+      ++survey_.count;
+      add(at, Severity::fail, "it has no uplink, and the leaves of like hosts have",
+          "check its cables to the spines");
+    }
+  }
+
   // A spine with no way up is in no group above, though the other spines of its leaves are.
-  void find_switches_cut_off() {
+  void find_spines_cut_off() {
     for (std::size_t at = 0; at < patterns_.size(); ++at) {
       if (uplinks(at) > 0 || wiring_.map.downlinks(at).size() < 2) continue;
       const Pattern& siblings = patterns_[fabric_.cables[wiring_.map.downlinks(at).front()].from];

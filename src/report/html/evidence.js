@@ -15,7 +15,7 @@ function evidenceOf(finding) {
   const topology = host && finding.part && topologyDrawing(host, [finding]);
   const links = [host, finding.peer].filter(Boolean).map((named) => [" ", html("span", "All results of ", hostLink(named), ".")]);
   const footer = note(html("a", { href: `#finding-${finding.number}` }, "Link to this finding"), ".", links);
-  const cards = [topology && wide(card(host.name, host.cpu, topology))];
+  const cards = [topology && wide(card(host.name, host.cpu, topology)), finding.mark && fabricEvidence(finding.mark)];
   if (results.length) {
     const [first] = results;
     const timed = results.find((result) => findingOf.has(result) && kindOf(result)?.judged && isMeasured(result)) ?? first;
@@ -30,7 +30,7 @@ function evidenceOf(finding) {
       card(testOf(first).name, testOf(first).suite, detailList(first, finding.part)),
       results.length > 1 && wide(card(`${countOf(finding.citedCount, "result")} behind this finding`, "", resultTable(results, 6))),
       group.hosts.length === 2 && pairResults.get(pairKey(timed)).length > 1 && wide(card(name, unit, pairMap(pairResults.get(pairKey(timed))))));
-  } else {
+  } else if (!finding.mark) {
     cards.push(wide(html("p.empty", "This finding rests on what was discovered about the hosts and the job, not on a measurement.")));
   }
   const grid = html("div.cards", cards);

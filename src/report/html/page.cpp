@@ -27,7 +27,8 @@ const char* mark_of(Verdict verdict) {
 
 std::string headline_of(const Judgement& judgement) {
   const std::size_t hosts = judgement.hosts.size();
-  if (hosts == 0) return "No host has reported yet";
+  if (hosts == 0)
+    return judgement.verdict == Verdict::incomplete ? "No host has reported yet" : "No host is named";
   const bool fabric_fails = std::ranges::any_of(judgement.findings, [](const Finding& finding) {
     return finding.component && finding.severity == Severity::fail;
   });

@@ -11,6 +11,7 @@
 #include "core/statistics.hpp"
 #include "model/names.hpp"
 #include "report/exports_common.hpp"
+#include "report/html/page_fabric.hpp"
 
 namespace shakedown::report {
 namespace {
@@ -348,7 +349,8 @@ std::string extras_json(const Run& run, const Judgement& judgement, const Result
 std::string page_data(const Run& run, const Judgement& judgement, Bytes budget) {
   Results results{run};
   std::string json = fmt::format("{{{},{}", hosts_json(run, judgement), results.json());
-  json += fmt::format(R"(,"findings":{},)", findings_json(judgement, results));
+  json += fmt::format(R"(,"findings":{},"fabric":{},)", findings_json(judgement, results),
+                      fabric_json(run.inventory, judgement));
   json += extras_json(run, judgement, results, budget - std::min(budget, json.size())) + "}";
 
   // A "<" can only be inside a string, where it could end the element.

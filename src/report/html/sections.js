@@ -116,6 +116,7 @@ if (hosts.length) {
   hostChooser = chooser("Host", hosts.map((host) => [`${MARKS[toneOfHost(host)]} ${host.name}`, () => hostView(host)]), first);
   fillSection("host", hostChooser.elements);
 }
+if (fabric) fillSection("fabric", fabricSection());
 if (pairResults.size) fillSection("pairs", pairSection());
 if (sweeps.length) {
   const bySuite = [...groupBy(sweeps, (sweep) => sweep[0].test.suite)];
