@@ -162,6 +162,8 @@ supervise() {
     raise_file_limit
     avoid_local_bridges
     trap 'stopped=1' TERM INT HUP USR1
+    # A signal also ends whichever small command is running, and that must not end this script.
+    set +e
 
     open_roll "$launches"
     if [[ -n $roll ]] && ((size_at_first > 0 && ${#machines[@]} > 1)) && call_the_roll 2>/dev/null && ((${#lost[@]} > 0)); then

@@ -37,4 +37,6 @@ struct EndLaunch {
 using Action = std::variant<Send, Record, Note, journal::Loss, EndLaunch>;
 using Actions = std::vector<Action>;
 
+void send(Actions& actions, std::optional<int> rank, Order order);
+
 }  // namespace shakedown::run

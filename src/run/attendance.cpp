@@ -43,6 +43,7 @@ class Matcher {
 
   Attendance match(const Inventory& discovered) {
     std::vector<std::size_t> indexes;
+    indexes.reserve(discovered.hosts.size());
     for (const Host& found : discovered.hosts) indexes.push_back(index_of(found, history_.run.inventory));
     for (Finding& note : attendance_.notes) {
       if (note.host) note.host = indexes.at(*note.host);

@@ -110,7 +110,7 @@ void Coordinator::launch(Seconds now) {
         order.peer_rank = active.members.at(1 - at).assigned.worker.rank;
       workers_.employ(member, test);
       if (!order.keep_cache) workers_.empty_cache(member.worker);
-      actions_.emplace_back(Send{member.worker.rank, std::move(order)});
+      send(actions_, member.worker.rank, std::move(order));
     }
   }
   stage_ = Stage::running;
@@ -221,7 +221,7 @@ void Coordinator::advance(ActiveTask& active, Seconds now) {
       if (!active.members[at].offer.empty()) offers.push_back({at, active.members[at].offer});
     }
     for (const ActiveTask::MemberState& member : active.members)
-      actions_.emplace_back(Send{member.assigned.worker.rank, Go{member.assigned.worker.name, offers}});
+      send(actions_, member.assigned.worker.rank, Go{member.assigned.worker.name, offers});
     active.on_all_gathered();
   } else if (now > active.deadline && active.count(MemberStage::ready) < active.members.size()) {
     // Those who were left waiting by a member's error are not to blame.
@@ -239,7 +239,7 @@ bool Coordinator::are_ranks_alive(ActiveTask& active) {
     active.roll_call = liveness_.next_roll_call();
     std::set<int> ranks;
     for (const ActiveTask::MemberState& member : active.members) ranks.insert(member.assigned.worker.rank);
-    for (const int rank : ranks) actions_.emplace_back(Send{rank, RollCall{*active.roll_call}});
+    for (const int rank : ranks) send(actions_, rank, RollCall{*active.roll_call});
   }
   return std::ranges::all_of(active.members, [&](const ActiveTask::MemberState& member) {
     return liveness_.has_answered(member.assigned.worker.rank, *active.roll_call);
@@ -256,7 +256,7 @@ void Coordinator::release_ready_workers(Seconds now) {
   for (ActiveTask& active : active_) {
     if (!is_ready(active)) continue;
     for (const ActiveTask::MemberState& member : active.members)
-      actions_.emplace_back(Send{member.assigned.worker.rank, Go{member.assigned.worker.name}});
+      send(actions_, member.assigned.worker.rank, Go{member.assigned.worker.name});
     active.on_common_start(now);
   }
 }

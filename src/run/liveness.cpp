@@ -52,7 +52,7 @@ void Liveness::hear(const Heard& heard, Seconds now, Actions& actions) {
   const auto* signalled = std::get_if<Signalled>(&heard.report);
   if (signalled == nullptr || stop_) return;
   stop_ = {heard.rank, signalled->signal, next_roll_call(), now + Limits::last_roll_call};
-  actions.emplace_back(Send{.order = RollCall{stop_->roll_call}});
+  send(actions, std::nullopt, RollCall{stop_->roll_call});
 }
 
 bool Liveness::has_answered(int rank, std::size_t roll_call) const {
@@ -63,7 +63,7 @@ std::optional<EndLaunch> Liveness::tick(Seconds now, const std::string& phase, A
   if (stop_) return explain_stop(now);
   if (now - last_beat_ < limits_.heartbeat()) return std::nullopt;
   last_beat_ = now;
-  actions.emplace_back(Send{.order = Beat{}});
+  send(actions, std::nullopt, Beat{});
   if (now - std::ranges::min(last_heard_) < limits_.silence()) return std::nullopt;
   return blame_silence(now, phase, actions);
 }

@@ -15,7 +15,7 @@ void WorkerPool::employ(const Member& member, const Test& test) {
 
 void WorkerPool::remove(const WorkerId& worker, bool by_force, Actions& actions) {
   if (alive_.contains(worker) && leaving_.insert(worker).second)
-    actions.emplace_back(Send{worker.rank, Remove{worker.name, by_force}});
+    send(actions, worker.rank, Remove{worker.name, by_force});
 }
 
 // A GPU is open in one worker at a time. That suits the exclusive compute mode, frees the memory of spare
