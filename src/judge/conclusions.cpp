@@ -161,6 +161,18 @@ Severity severity_of(const Run& run, const Diagnosis& diagnosis) {
                                               : Severity::warn;
 }
 
+// A rail over several NICs is reported on the first, and cannot tell them apart.
+std::string other_nics_of_the_rail(const Run& run, const Diagnosis& diagnosis) {
+  const Test& test = *run.tasks[diagnosis.symptoms.front().task].test;
+  if (diagnosis.blame.shape != Shape::part || diagnosis.span != Span::nic_pair || !test.nics.empty())
+    return "";
+  const Gpu* gpu = run.inventory.hosts[diagnosis.blame.components.front().host].find_gpu(test.gpus.front());
+  if (gpu == nullptr || gpu->extra_nics.empty()) return "";
+  std::vector<std::string> names;
+  std::ranges::transform(gpu->extra_nics, std::back_inserter(names), nic_part);
+  return fmt::format("; the rail also uses {}, and any of them may be the slow one", join(names));
+}
+
 Case case_for(const Run& run, const Standards& standards, const Diagnosis& diagnosis) {
   Case found{{.severity = severity_of(run, diagnosis), .kind = Kind::slow}};
   Finding& finding = found.finding;
@@ -173,7 +185,7 @@ Case case_for(const Run& run, const Standards& standards, const Diagnosis& diagn
         "slow once, then normal",
         "run again, or soak it; a fault that comes and goes is often a loose cable or riser, or another job"};
   }
-  finding.message = advice.cause + ": " + quote(run, diagnosis);
+  finding.message = advice.cause + ": " + quote(run, diagnosis) + other_nics_of_the_rail(run, diagnosis);
   finding.fix = advice.fix;
   if (!diagnosis.was_retested() && run.info.source != Source::imported)
     finding.message += "; it was not measured again";

@@ -13,8 +13,9 @@ constexpr std::size_t fewest_cut_short = 2;
 
 class Surveyor {
  public:
-  Surveyor(const Run& run, const Standards& standards, const Cases& cases)
-      : run_{run}, standards_{standards}, is_suspect_(run.inventory.hosts.size(), false) {
+  Surveyor(const Run& run, const Standards& standards, const Cases& cases,
+           const std::set<std::size_t>& excused)
+      : run_{run}, standards_{standards}, excused_{excused}, is_suspect_(run.inventory.hosts.size(), false) {
     for (const Case& found : cases) {
       const Finding& finding = found.finding;
       if (finding.severity == Severity::fail && finding.host && !finding.peer)
@@ -44,7 +45,7 @@ class Surveyor {
     if (run_.results[task].status != Status::measured) return false;
     const auto shortfall =
         span_of(run_.tasks[task]) == Span::nic_pair ? standards_.assess(task) : std::nullopt;
-    return !shortfall || shortfall->severity != Severity::fail;
+    return !shortfall || shortfall->severity != Severity::fail || excused_.contains(task);
   }
 
   void note_success(std::size_t index) {
@@ -80,6 +81,7 @@ class Surveyor {
 
   const Run& run_;
   const Standards& standards_;
+  const std::set<std::size_t>& excused_;
   std::vector<bool> is_suspect_;
   std::set<std::pair<std::size_t, std::string_view>> done_;
   std::set<std::pair<std::size_t, std::string_view>> listed_;
@@ -90,10 +92,11 @@ class Surveyor {
 
 }  // namespace
 
-Coverage find_coverage(const Run& run, const Standards& standards, const Cases& cases) {
+Coverage find_coverage(const Run& run, const Standards& standards, const Cases& cases,
+                       const std::set<std::size_t>& excused) {
   if (is_only_a_dump(run))
     return {std::vector(run.inventory.hosts.size(), run.took.has_value()), run.took.has_value()};
-  return Surveyor{run, standards, cases}.survey();
+  return Surveyor{run, standards, cases, excused}.survey();
 }
 
 }  // namespace shakedown::judge

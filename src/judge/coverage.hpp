@@ -19,6 +19,8 @@ struct Coverage {
   std::vector<Gap> gaps;
 };
 
-Coverage find_coverage(const Run& run, const Standards& standards, const Cases& cases);
+// The `excused` tasks were slow, but their parts were seen working in other tests.
+Coverage find_coverage(const Run& run, const Standards& standards, const Cases& cases,
+                       const std::set<std::size_t>& excused);
 
 }  // namespace shakedown::judge

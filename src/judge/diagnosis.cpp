@@ -22,7 +22,8 @@ bool has_host(const Task& task, std::size_t host) { return std::ranges::count(ta
 
 class Diagnoser {
  public:
-  Diagnoser(const Run& run, const Standards& standards, const Cases& known)
+  Diagnoser(const Run& run, const Standards& standards, const Cases& known,
+            const std::set<std::size_t>& set_aside)
       : run_{run}, standards_{standards}, known_{known} {
     for (std::size_t index = 0; index < known.size(); ++index) {
       const Finding& finding = known[index].finding;
@@ -38,7 +39,7 @@ class Diagnoser {
       if (!is_repeat(run, task)) is_slow_with_others_[*original] |= standards.assess(task).has_value();
     }
     for (std::size_t task = 0; task < run.tasks.size(); ++task) {
-      if (auto symptom = symptom_of(task))
+      if (auto symptom = symptom_of(task); symptom && !set_aside.contains(task))
         slow_[{span_of(run.tasks[task]), run.tasks[task].test->resource}].push_back(std::move(*symptom));
     }
   }
@@ -274,8 +275,9 @@ std::optional<Severity> Diagnosis::severity() const {
   return worst.was_slow_with_others.value_or(true) ? std::optional{worst.shortfall.severity} : std::nullopt;
 }
 
-std::vector<Diagnosis> diagnose(const Run& run, const Standards& standards, const Cases& known) {
-  return Diagnoser{run, standards, known}.finish();
+std::vector<Diagnosis> diagnose(const Run& run, const Standards& standards, const Cases& known,
+                                const std::set<std::size_t>& set_aside) {
+  return Diagnoser{run, standards, known, set_aside}.finish();
 }
 
 }  // namespace shakedown::judge

@@ -42,7 +42,8 @@ struct Diagnosis {
 };
 
 // A known fault, such as a narrow link, explains the slow results that cross it. The rest are blamed on as
-// few components as possible, narrow tests before wide ones.
-std::vector<Diagnosis> diagnose(const Run& run, const Standards& standards, const Cases& known);
+// few components as possible, narrow tests before wide ones. The tasks `set_aside` accuse nothing.
+std::vector<Diagnosis> diagnose(const Run& run, const Standards& standards, const Cases& known,
+                                const std::set<std::size_t>& set_aside);
 
 }  // namespace shakedown::judge

@@ -10,6 +10,7 @@
 #include "judge/ledger.hpp"
 #include "judge/omissions.hpp"
 #include "judge/retests.hpp"
+#include "judge/software_faults.hpp"
 #include "model/origins.hpp"
 
 namespace shakedown::judge {
@@ -22,12 +23,14 @@ struct Examination {
     check_gpus(evidence, cases);
     check_nics(evidence, cases);
     check_fleet(evidence, cases);
-    diagnoses = diagnose(run, standards, cases);
+    software = find_software_faults(run, standards, cases);
+    diagnoses = diagnose(run, standards, cases, software.tasks);
   }
 
   Evidence evidence;
   Standards standards;
   Cases cases;
+  SoftwareFaults software;
   std::vector<Diagnosis> diagnoses;
 };
 
@@ -102,14 +105,16 @@ void give_verdicts(Coverage coverage, Cases cases, Judgement& judgement) {
 
 Judgement judge(const Run& run) {
   Examination examination{run};
-  auto& [evidence, standards, cases, diagnoses] = examination;
-  const Severities severities = conclude(run, standards, diagnoses, cases);
+  auto& [evidence, standards, cases, software, diagnoses] = examination;
+  Severities severities = conclude(run, standards, diagnoses, cases);
   name_origins(run, cases);
   std::erase_if(cases, [&](const Case& found) {
     return found.finding.host && never_started(run, *found.finding.host);
   });
+  if (!software.tasks.empty()) cases.push_back(case_for(run, standards, software));
+  for (const std::size_t task : software.tasks) severities[task] = cases.back().finding.severity;
   for (const Finding& note : run.notes) cases.push_back({note});
-  Coverage coverage = find_coverage(run, standards, cases);
+  Coverage coverage = find_coverage(run, standards, cases, software.on_working_nics);
 
   Judgement judgement{.scope = scope_of(run)};
   record_speed_checks(run, standards, severities, judgement);
@@ -154,8 +159,9 @@ Judgement preview(Run planned) {
 
 std::vector<Step> plan_retests(const Run& run) {
   const Examination examination{run};
-  const auto& [evidence, standards, cases, diagnoses] = examination;
-  return plan_retests(run, standards, diagnoses, cases, find_coverage(run, standards, cases).gaps);
+  const auto& [evidence, standards, cases, software, diagnoses] = examination;
+  return plan_retests(run, standards, diagnoses, cases,
+                      find_coverage(run, standards, cases, software.on_working_nics).gaps);
 }
 
 }  // namespace shakedown::judge

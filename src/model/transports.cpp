@@ -15,7 +15,7 @@ std::string_view after(std::string_view line, std::string_view marker) {
   return at == std::string_view::npos ? std::string_view{} : trim(line.substr(at + marker.size()));
 }
 
-// Before 2.24, NCCL gives a number in place of the name.
+// NCCL 2.21 and 2.22 give a number in place of the name.
 template <std::size_t count>
 std::string named(std::string_view text, const std::array<const char*, count>& names) {
   const std::string_view word = text.substr(0, text.find(' '));

@@ -269,6 +269,13 @@ TEST(SeveralNics, OneThatIsDownIsNamedAloneForTheSlowRail) {
   EXPECT_EQ(fleets::Judged{fleet}.failures, fleets::Places{"node2 nic4 link_state"});
 }
 
+TEST(SeveralNics, ASlowRailNamesThemAll) {
+  fleets::Fleet fleet = with_four_ports_for_each_gpu();
+  fleet.faults = {fleets::slow(fleets::through(1, 1, Resource::nic), 0.75)};
+  EXPECT_EQ(fleets::Judged{fleet}.failures, fleets::Places{"node2 nic4 slow"});
+  EXPECT_TRUE(fleets::Judged{fleet}.says("also uses nic5, nic6, nic7"));
+}
+
 class RealTopologies : public CorpusTest {
  protected:
   static Host placed(const fs::path& file) {
