@@ -28,11 +28,15 @@ std::string from_utf16(std::string_view bytes) {
 }
 
 std::string to_plain_text(std::string_view text) {
+  const auto is_plain = [](char letter) { return (letter >= ' ' && letter <= '~') || letter == '\n'; };
   std::string plain;
   plain.reserve(text.size());
   while (!text.empty()) {
     std::size_t length = 1;
-    if (text.starts_with("\x1b[")) {
+    if (is_plain(text.front())) {
+      length = static_cast<std::size_t>(std::ranges::find_if_not(text, is_plain) - text.begin());
+      plain += text.substr(0, length);
+    } else if (text.starts_with("\x1b[")) {
       length = std::min(text.find_first_not_of("0123456789;?", 2), text.size() - 1) + 1;
     } else if (text.starts_with("\xef\xbb\xbf")) {  // Files joined with cat keep each one's byte order mark.
       length = 3;

@@ -69,6 +69,20 @@ def write_dump(folder, hosts, per_leaf=4, rails=2, spines=2, without=(), narrow=
     return path
 
 
+def fabric_of(run):
+    records = map(json.loads, (run.directory / "journal.jsonl").read_text().splitlines())
+    return next((record for record in records if record["type"] == "fabric"), None)
+
+
+def hosts_by_leaf(run):
+    fabric = fabric_of(run)
+    return sorted(
+        (fabric["switches"][cable["to"]]["name"], fabric["adapters"][cable["from"]]["host"])
+        for cable in fabric["cables"]
+        if cable["from_adapter"] and "host" in fabric["adapters"][cable["from"]]
+    )
+
+
 def program(name, package):
     return shutil.which(name) or pytest.skip(f"{name} is not installed; Debian has it in {package}")
 

@@ -4,25 +4,11 @@ import json
 import os
 
 import pytest
-from evidence import import_logs, pair_log, validate, write_dump
-from harness import SHARED_MEMORY, shakedown, simulate
+from evidence import hosts_by_leaf, import_logs, pair_log, validate, write_dump
+from harness import MPIRUN, SHARED_MEMORY, SIM, Run, execute, shakedown, simulate, write_scenario
 
 QUICK = ("--suite", "network", "--filter", "latency", "--host-only")
 IN_A_JOB = {"SLURM_JOB_NUM_NODES": "2"}
-
-
-def fabric_of(run):
-    records = map(json.loads, (run.directory / "journal.jsonl").read_text().splitlines())
-    return next((record for record in records if record["type"] == "fabric"), None)
-
-
-def hosts_by_leaf(run):
-    fabric = fabric_of(run)
-    return sorted(
-        (fabric["switches"][cable["to"]]["name"], fabric["adapters"][cable["from"]]["host"])
-        for cable in fabric["cables"]
-        if cable["from_adapter"] and "host" in fabric["adapters"][cable["from"]]
-    )
 
 
 def with_scontrol(folder, script):
@@ -83,3 +69,24 @@ def test_a_bad_file_is_refused_with_its_line_and_nothing_is_written(tmp_path, co
     done = shakedown(command, *logs, "--fabric", tmp_path / "bad.conf", "--out", tmp_path / "out", env=SHARED_MEMORY)
     assert (done.returncode, (tmp_path / "out").exists()) == (2, False)
     assert "bad.conf, line 2: " in done.stderr
+
+
+def test_a_run_goes_on_without_the_file_of_its_fabric(tmp_path):
+    dump = write_dump(tmp_path, hosts=8, without=["leaf1_0"])
+    first = simulate(tmp_path, *QUICK, "--fabric", dump, hosts=2, gpus=2)
+    dump.unlink()
+    journal = first.directory / "journal.jsonl"
+    text = journal.read_text()
+    journal.write_text(text[: text.index('{"type":"start"')])
+    env = write_scenario(tmp_path, hosts=2, gpus=2)
+    run = Run(first.directory, execute(*MPIRUN, "-n", 2, SIM, "run", "--resume", first.directory, env=env))
+    assert (run.code, [finding["component"]["name"] for finding in run.findings("fail")]) == (1, ["leaf1_0"])
+
+
+def test_a_dump_of_10000_adapters_takes_at_most_two_seconds(tmp_path):
+    dump = write_dump(tmp_path, hosts=1250, per_leaf=50, rails=8, spines=50, without=["leaf9_3"])
+    before = os.times()
+    run = import_logs(tmp_path, dump)
+    after = os.times()
+    assert [finding["component"]["name"] for finding in run.findings("fail")] == ["leaf9_3"]
+    assert after.children_user + after.children_system - before.children_user - before.children_system < 2

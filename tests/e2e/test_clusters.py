@@ -7,6 +7,7 @@ import subprocess
 import time
 
 import pytest
+from evidence import hosts_by_leaf
 from harness import REAL, ROOT, SIM, Run, execute, fault, needs_simulator, wait_for, write_scenario
 
 NETNS = ROOT / "tests/cluster/netns-cluster"
@@ -128,7 +129,9 @@ def test_a_host_that_cannot_be_reached_and_one_that_never_joins_are_named(hosts,
 
 @pytest.fixture(scope="module")
 def slurm(tmp_path_factory):
-    environment = bring_up(SLURM, "SLURM_CLUSTER_DIR", tmp_path_factory.mktemp("slurm"), 4, "slurmctld")
+    tree = "SwitchName=top Switches=s.[1-2]\nSwitchName=s.1 Nodes=node[1,3]\nSwitchName=s.2 Nodes=node[2,4]"
+    folder = tmp_path_factory.mktemp("slurm")
+    environment = bring_up(SLURM, "SLURM_CLUSTER_DIR", folder, 4, "slurmctld", SLURM_CLUSTER_TOPOLOGY=tree)
 
     def run(*command, env=None, **options):
         return execute(SLURM, "run", "--", *command, env={**environment, **(env or {})}, **options)
@@ -166,6 +169,7 @@ def test_sbatch_gives_one_report_and_the_verdict_as_its_exit_code(slurm, tmp_pat
         run = Run(report.parent, done)
         assert run.code == code, next((tmp_path / name).glob("*.log")).read_text()
         assert [len(host["gpus"]) for host in run.report["hosts"]] == [2] * 4
+        assert hosts_by_leaf(run) == [("s.1", 0), ("s.1", 2), ("s.2", 1), ("s.2", 3)]
 
     assert slurm("sh", "-ec", run.format("drain")).returncode == 0
     drained = slurm("sinfo", "--noheader", "--list-reasons", "--Node", "--format=%N %E").stdout
