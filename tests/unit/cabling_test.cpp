@@ -6,6 +6,7 @@
 #include "import/words.hpp"
 #include "judge/judge.hpp"
 #include "model/names.hpp"
+#include "report/html/page_fabric.hpp"
 #include "tests/unit/corpus.hpp"
 #include "tests/unit/dump_builder.hpp"
 #include "tests/unit/fleet_builder.hpp"
@@ -251,6 +252,16 @@ TEST(Cabling, FindsAnyOneFaultInAnyRailOptimisedTreeAndNothingElse) {
     }
     EXPECT_EQ(faults_in(judged(dump, seed)), expected) << "seed " << seed;
   }
+}
+
+TEST(FabricDrawing, MarksEveryLeafThatAFindingSuspects) {
+  const shakedown::Run run = imported(Dump{Tree{}}.fabric());
+  const Finding finding{.kind = Kind::slow,
+                        .component = FabricComponent{ComponentKind::leaf, "leaf1_2 or leaf3_2"}};
+  const Json page = Json::parse(report::fabric_json(run.inventory, {.findings = {finding}}));
+  Lines marked;
+  for (const Json& mark : page["marks"]) marked.push_back(page["switches"][mark["at"].get<std::size_t>()][0]);
+  EXPECT_EQ(marked, (Lines{"leaf1_2", "leaf3_2"}));
 }
 
 // The run has the first four hosts of the dump, under other names.

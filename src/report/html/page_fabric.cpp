@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "core/text.hpp"
 #include "model/disjoint_sets.hpp"
 #include "model/fabric.hpp"
 
@@ -90,7 +91,17 @@ Json marks_of(const Fabric& fabric, const Nodes& nodes, const std::vector<Findin
     if (switches.contains(upper)) mark["at"] = switches[upper];
     mark["isLeaf"] = component->kind == ComponentKind::leaf;
     mark["isSpine"] = component->kind == ComponentKind::spine;
-    marks.push_back(std::move(mark));
+    if (!mark.contains("at") && component->kind == ComponentKind::leaf &&
+        findings[number].kind != Kind::missing) {
+      // Traffic may leave several suspects, which the name lists.
+      for (std::string_view word : split(component->name, ' ')) {
+        if (word.ends_with(',')) word.remove_suffix(1);
+        if (const auto suspect = switches.find(std::string{word}); suspect != switches.end())
+          marks.emplace_back(mark)["at"] = suspect->second;
+      }
+    } else {
+      marks.push_back(std::move(mark));
+    }
   }
   return marks;
 }
