@@ -85,8 +85,9 @@ std::string baseline_from(const Run& run) {
   OrderedJson file{
       {"version", 1},
       {"name", fmt::format("the {} run of {}", name_of(run.info.source), run.info.started)},
-      {"comment", fmt::format("Floors are {:.0f}% of the medians over {}. Add \"hosts\" to require a count.",
-                              floor_share * 100, count_of(run.inventory.hosts.size(), "host"))}};
+      {"comment",
+       fmt::format("Floors are {:.0f}% of the medians over {}. Add \"hosts\" to require a host count.",
+                   floor_share * 100, count_of(run.inventory.hosts.size(), "host"))}};
   if (run.info.source != Source::imported) add_inventory(Evidence{run}, file);
   file["floors"] = floors_of(run);
   return file.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";

@@ -143,11 +143,14 @@ Expectations parse_expectations(const JsonText& json, const std::string& source)
   if (reader.whole("version", 1, 1000) > expectations_version)
     throw UsageError{source + " is of a newer version", "use a newer Shakedown"};
   const bool is_merged = !reader.text("extends").empty();
-  reader.text("comment");
+  // Release b08f70d's `baseline` counted storage and front-end ports too. Only its comment tells its files
+  // apart.
+  const bool is_first_baseline = reader.text("comment").ends_with("Add \"hosts\" to require a count.");
   Expectations expected{.name = reader.text("name"),
                         .hosts = reader.whole("hosts", 1, 1'000'000),
                         .gpus_per_host = reader.whole("gpus_per_host", 0, 1024),
                         .nics_per_host = reader.whole("nics_per_host", 0, 1024),
+                        .counts_every_port = is_first_baseline,
                         .gpu_model = reader.text("gpu_model"),
                         .pcie_generation = reader.whole("pcie_generation", 1, 6),
                         .pcie_width = reader.whole("pcie_width", 1, 32),

@@ -45,7 +45,8 @@ struct Expectations {
   std::optional<int> hosts;
   std::optional<int> gpus_per_host;
   std::optional<int> nics_per_host;
-  std::string gpu_model;  // Words of the name.
+  bool counts_every_port = false;  // In `nics_per_host`, and not only those of the GPUs' fabric.
+  std::string gpu_model;           // Words of the name.
   std::optional<int> pcie_generation;
   std::optional<int> pcie_width;
   std::optional<int> nvlinks;

@@ -161,11 +161,13 @@ void check_nic_counts(Inspection& inspection) {
                "compare ibstat and lspci with a good host's")
           .explains = downstream_of(Resource::nic);
     };
-    const std::size_t active = ordered ? count_fabric_ports(inspection.evidence.run.inventory, host) : 0;
+    const auto all_active = static_cast<std::size_t>(std::ranges::count_if(host.nics, &Nic::active));
+    const std::size_t active = !ordered || inspection.order.counts_every_port
+                                   ? all_active
+                                   : count_fabric_ports(inspection.evidence.run.inventory, host);
     const Rule ports{"NIC count", Bound::at_least, ordered, "ports", from_the_order};
     if (ordered && inspection.log.breaks(ports, part, static_cast<double>(active))) {
-      const auto others =
-          std::ranges::count_if(host.nics, &Nic::active) - static_cast<std::ptrdiff_t>(active);
+      const std::size_t others = all_active - std::min(active, all_active);
       add(Severity::fail,
           fmt::format(
               "{} RDMA ports are active, and {} were ordered{}", active, *ordered,

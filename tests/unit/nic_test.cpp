@@ -194,6 +194,10 @@ TEST(NicChoice, TheFrontEndDoesNotMakeUpTheOrderedCount) {
   EXPECT_EQ(fleets::Judged{fleet}.hosts, "P");
   fleet.order = R"({"nics_per_host": 5})";
   EXPECT_TRUE(fleets::Judged{fleet}.says("4 RDMA ports are active, and 5 were ordered; 1 more"));
+  // The first release's baselines counted it, and must still pass the hosts that they were made from.
+  fleet.order =
+      R"({"nics_per_host": 5, "comment": "Floors are 90% of the medians over 1 host. Add \"hosts\" to require a count."})";
+  EXPECT_EQ(fleets::Judged{fleet}.hosts, "P");
 }
 
 TEST(NicChoice, FasterStorageAdaptersDoNotDisplaceTheGpusOwn) {
