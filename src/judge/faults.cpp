@@ -190,6 +190,13 @@ class Tracer {
                       : "check the suspects' kernel logs, and run each again with a known good partner";
   }
 
+  // A NIC's own trouble would have shown first, in loopback.
+  bool is_on_a_cable(const Blame& blame, std::size_t first_failure) const {
+    const Task& task = run_.tasks[first_failure];
+    return blame.components.front().kind == ComponentKind::nic && !task.test->nics.empty() &&
+           task.hosts.size() == 2;
+  }
+
   void add_cases(Blame blame, const Tasks& tasks) {
     if (blame.shape == Shape::part) blame.components = {narrow_to_nic(blame.components.front(), tasks)};
     std::map<Kind, Tasks> by_kind;
@@ -204,6 +211,12 @@ class Tracer {
         // A fault can come and go, so a later success leaves the suspects in doubt.
         found.in_doubt = hosts_of(blame.components);
         word_shared_fault(blame, found);
+      }
+      if (kind == Kind::crash && is_on_a_cable(blame, own.front())) {
+        found.finding.fix =
+            blame.shape == Shape::part
+                ? "check its cable, optics and switch port; under RoCE, also its routes and MTU"
+                : "check these adapters' cables and switch ports; under RoCE, also their routes and MTU";
       }
       cases_.push_back(std::move(found));
     }

@@ -52,9 +52,9 @@ def test_an_adapter_a_cable_and_a_path_to_a_gpu_are_each_named(tmp_path):
     ],
 )
 def test_a_broken_part_is_named_and_its_partners_pass(tmp_path, part, planted, kind):
-    run = rdma(tmp_path, hosts=3, gpus=1, faults=[fault("node2", part, planted)])
+    run = rdma(tmp_path, hosts=4, gpus=1, faults=[fault("node2", part, planted)])
     assert run.failures == [("node2", part, kind)]
-    assert [host["verdict"] for host in run.report["hosts"]] == ["pass", "fail", "pass"]
+    assert [host["verdict"] for host in run.report["hosts"]] == ["pass", "fail", "pass", "pass"]
 
 
 @pytest.mark.parametrize(

@@ -59,18 +59,19 @@ def test_an_ordinary_user_passes_in_loopback_and_between_two_devices(one_guest):
     assert {(r["details"]["gid_index"], r["details"]["traffic_class"]) for r in report["results"]} == {(1, 96)}
 
 
+# Each guest's two virtio interfaces are nic0 and nic1, and its RDMA device is nic2.
 @takes_minutes
 def test_two_guests_pass(two_guests):
     kinds = ("loopback", "loopback", "write", "both_ways", "latency")
-    assert measured(report_of(two_guests, "healthy", 0)) == [f"rdma_{kind}_nic0" for kind in kinds]
+    assert measured(report_of(two_guests, "healthy", 0)) == [f"rdma_{kind}_nic2" for kind in kinds]
 
 
 @takes_minutes
 def test_a_link_that_is_cut_mid_run_is_named_within_one_deadline(two_guests):
     (finding,) = [f for f in report_of(two_guests, "cut", 1)["findings"] if f["severity"] == "fail"]
     assert "the link carries no data" in finding["message"]
-    assert "guest1 nic0" in finding["message"]
-    assert "guest2 nic0" in finding["message"]
+    assert "guest1 nic2" in finding["message"]
+    assert "guest2 nic2" in finding["message"]
     began, ended = (float((two_guests / f"cut.{moment}").read_text()) for moment in ("began", "ended"))
     print(f"the job ended {ended - began:.1f} s after the cut")
     assert ended - began < 60
@@ -79,4 +80,4 @@ def test_a_link_that_is_cut_mid_run_is_named_within_one_deadline(two_guests):
 @takes_minutes
 def test_a_port_that_is_down_is_named(two_guests):
     (finding,) = [f for f in report_of(two_guests, "down", 1)["findings"] if f["severity"] == "fail"]
-    assert (finding["host"], finding["part"], finding["message"]) == ("guest2", "nic0", "the port of rxe0 is DOWN")
+    assert (finding["host"], finding["part"], finding["message"]) == ("guest2", "nic2", "the port of rxe0 is DOWN")

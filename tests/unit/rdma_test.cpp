@@ -208,6 +208,7 @@ TEST(RdmaVerdict, ACutCableOrWrongDataIsOneFindingOnItsAdapter) {
     const Judged judged{fleet};
     EXPECT_EQ(judged.failures, Places{place}) << judged.text();
     EXPECT_EQ(judged.hosts, "PPFPPP");
+    EXPECT_TRUE(judged.says(std::string{place}.ends_with("crash") ? "its cable" : "this adapter"));
   }
 }
 

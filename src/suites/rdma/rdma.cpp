@@ -85,11 +85,12 @@ class Planner {
 
   void add_pair(Traffic traffic, Memory memory, End first, End second) {
     const auto keeps_its_place = [&](const End& end) {
+      // The other kinds have too few partners to make up for one that is down.
+      if (traffic != Traffic::write) return is_tested(*end.adapter) && !end.adapter->is_secondary;
       return is_tested(*end.adapter) || is_missed(end.host, *end.adapter);
     };
     if (!keeps_its_place(first) || !keeps_its_place(second)) return;
     if (!is_tested(*first.adapter) && !is_tested(*second.adapter)) return;
-    if (traffic != Traffic::write && (first.adapter->is_secondary || second.adapter->is_secondary)) return;
     paired_.insert({first.adapter, second.adapter});
     if (memory == Memory::host) return add(traffic, {first, second});
     for (std::size_t at = 0; at < std::min(first.adapter->gpus.size(), second.adapter->gpus.size()); ++at) {
