@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.hpp"
+#include "model/unstarted_hosts.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -45,8 +46,7 @@ Outcome outcome_of(const Rule& rule, bool is_broken) {
 
 }  // namespace
 
-CheckLog::CheckLog(const Run& run)
-    : inventory_{run.inventory}, is_plan_{!run.took && run.info.started.empty()} {}
+CheckLog::CheckLog(const Run& run) : run_{run}, is_plan_{!run.took && run.info.started.empty()} {}
 
 bool CheckLog::breaks(const Rule& rule, const Component& part, double value) {
   const bool is_beyond = rule.bound == Bound::at_least ? value < *rule.limit : value > *rule.limit;
@@ -60,6 +60,7 @@ bool CheckLog::mismatches(const Rule& rule, const Component& part, bool differs)
 }
 
 void CheckLog::record(const Rule& rule, const Component& part, double value, Outcome outcome) {
+  if (is_unstarted(part)) return;
   Tally& tally = topic_of(rule).tallies[{rule.source, rule.limit, rule.only_warns}];
   const bool is_further = rule.bound == Bound::at_least ? value < tally.worst : value > tally.worst;
   if (tally.count == 0) tally.rule = rule;
@@ -73,6 +74,7 @@ void CheckLog::record(const Rule& rule, const Component& part, double value, Out
 }
 
 void CheckLog::skip(const Rule& rule, const Component& part, Gap gap) {
+  if (is_unstarted(part)) return;
   if (is_plan_ && (gap == Gap::unreadable || gap == Gap::unfinished)) {
     record(rule, part, 0, Outcome::pass);
   } else {
@@ -87,10 +89,14 @@ void CheckLog::append_to(std::vector<Check>& checks, std::vector<NotChecked>& no
       NotChecked& entry = not_checked.emplace_back(NotChecked{topic.name, reason_for(gap)});
       if (topic.tallies.empty() && topic.gaps.size() == 1) continue;
       std::vector<std::string> places;
-      for (const Component& part : parts) places.push_back(place_of(inventory_, part));
+      for (const Component& part : parts) places.push_back(place_of(run_.inventory, part));
       entry.reason = "on " + join_some(places, most_places_named) + ", " + entry.reason;
     }
   }
+}
+
+bool CheckLog::is_unstarted(const Component& part) const {
+  return part.host < run_.inventory.hosts.size() && never_started(run_, part.host);
 }
 
 CheckLog::Topic& CheckLog::topic_of(const Rule& rule) {
@@ -110,7 +116,7 @@ Check CheckLog::summarize(const Tally& tally) const {
   if (is_plan_) return check;
   check.outcome = tally.outcome;
   check.worst = is_match ? static_cast<double>(tally.mismatches) : tally.worst;
-  if (!is_match || tally.mismatches > 0) check.where = place_of(inventory_, tally.where);
+  if (!is_match || tally.mismatches > 0) check.where = place_of(run_.inventory, tally.where);
   if (check.limit > 0.0)
     check.margin =
         rule.bound == Bound::at_least ? tally.worst / *rule.limit - 1 : 1 - tally.worst / *rule.limit;

@@ -84,10 +84,11 @@ class CheckLog {
     std::map<Gap, std::vector<Component>> gaps;
   };
 
+  bool is_unstarted(const Component& part) const;
   Topic& topic_of(const Rule& rule);
   Check summarize(const Tally& tally) const;
 
-  const Inventory& inventory_;
+  const Run& run_;
   bool is_plan_;
   std::vector<Topic> topics_;
 };

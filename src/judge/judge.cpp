@@ -12,6 +12,7 @@
 #include "judge/retests.hpp"
 #include "judge/software_faults.hpp"
 #include "model/origins.hpp"
+#include "model/unstarted_hosts.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -72,13 +73,6 @@ void name_origins(const Run& run, Cases& cases) {
     const Origin* origin = finding.results.empty() ? nullptr : origin_of(run, finding.results.front());
     if (origin != nullptr) finding.message += fmt::format(" (from {})", origin->name);
   }
-}
-
-// Only its name is known, and its note says all that there is to say.
-bool never_started(const Run& run, std::size_t index) {
-  const Host& host = run.inventory.hosts[index];
-  return host.numa_nodes.empty() && host.ranks.empty() && host.gpus.empty() &&
-         run.info.source != Source::imported && std::ranges::count(run.notes, index, &Finding::host) > 0;
 }
 
 void give_verdicts(Coverage coverage, Cases cases, Judgement& judgement) {

@@ -88,8 +88,13 @@ EndLaunch Liveness::blame_silence(Seconds now, const std::string& phase, Actions
             true};
   } else {
     for (const auto& [host, ranks] : silent) {
+      const bool is_either =
+          hosts == 2 && host != hosts_.front() && std::ranges::count(hosts_, host) == std::ssize(ranks);
+      const std::string doubt =
+          is_either ? fmt::format("; with two hosts, the link of {} may be down instead", hosts_.front())
+                    : "";
       actions.emplace_back(journal::Loss{
-          host, Kind::hang, fmt::format("rank {} was silent for {}", format_ranges(ranks), how_long),
+          host, Kind::hang, fmt::format("rank {} was silent for {}{}", format_ranges(ranks), how_long, doubt),
           check_the_host});
     }
   }

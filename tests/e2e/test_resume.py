@@ -207,3 +207,22 @@ def test_under_a_bare_mpirun_a_killed_ranks_host_is_named_in_a_warning(tmp_path)
         job.wait(30)
     (finding,) = json.loads(shakedown("report", out, "--format", "json").stdout)["findings"]
     assert finding["message"].endswith("ranks died on node3") and "--resume" in finding["fix"]
+
+
+def test_a_host_that_never_started_has_one_finding_in_every_format_until_a_later_run_tests_it(tmp_path):
+    (tmp_path / "topology.conf").write_text("SwitchName=leaf Nodes=node[1-3]\n")
+    (tmp_path / "order.json").write_text('{"hosts": 3, "gpus_per_host": 1}')
+    chosen = ("--suite", "gemm,rails", "--fabric", tmp_path / "topology.conf", "--expect", tmp_path / "order.json")
+    first = simulate(tmp_path / "first", *chosen, "--never-started", "node3", hosts=2, gpus=1)
+    assert [(finding["host"], finding["kind"]) for finding in first.report["findings"]] == [("node3", "missing")]
+    assert [host["verdict"] for host in first.report["hosts"]] == ["pass", "pass", "fail"]
+    formats = shakedown("list").stdout.split("Formats: ")[1].splitlines()[0].split(", ")
+    formats.remove("indicators-json")
+    assert {shakedown("report", first.directory, "--format", name).returncode for name in formats} == {1}
+    assert "node3" not in json.dumps([first.report["checks"], first.report["not_checked"]])
+    assert "NodeName=node3" in first.format("drain")
+    assert shakedown("signoff", first.directory, "--out", tmp_path / "alone").returncode == 1
+
+    retest = simulate(tmp_path / "retest", *chosen, "--partial", hosts=2, gpus=1, names=["node2", "node3"])
+    signed = shakedown("signoff", first.directory, retest.directory, "--out", tmp_path / "delivery")
+    assert signed.returncode == 0, signed.stdout
