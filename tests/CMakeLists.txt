@@ -31,6 +31,8 @@ if(SHAKEDOWN_HAS_VERBS)
     add_executable(rdma-tests-sim)
     target_link_libraries(rdma-tests-sim PRIVATE shakedown_rdma_tests shakedown_fakes)
     add_test(NAME rdma-simulated COMMAND rdma-tests-sim)
+    add_test(NAME roce-simulated COMMAND rdma-tests-sim)
+    set_property(TEST roce-simulated PROPERTY ENVIRONMENT SHAKEDOWN_SCENARIO=${PROJECT_SOURCE_DIR}/tests/rdma/roce.json)
   endif()
 endif()
 
