@@ -1,3 +1,7 @@
+# The simulator's switches, which the unit tests' fleets use too.
+add_library(shakedown_fat_tree STATIC sim/fat_tree.cpp)
+target_link_libraries(shakedown_fat_tree PUBLIC shakedown_core)
+
 if(SHAKEDOWN_HAS_NCCL)
   include(sim/Simulator.cmake)
 endif()
@@ -14,7 +18,7 @@ endif()
 shakedown_sources(unit_sources tests/unit)
 add_executable(unit-tests ${unit_sources})
 target_link_libraries(unit-tests PRIVATE shakedown_plan shakedown_judge shakedown_report shakedown_import shakedown_run
-                      shakedown_suites shakedown_platform $<TARGET_NAME_IF_EXISTS:shakedown_kernels> GTest::gtest_main)
+                      shakedown_suites shakedown_platform shakedown_fat_tree $<TARGET_NAME_IF_EXISTS:shakedown_kernels> GTest::gtest_main)
 # Optimising test bodies costs more time than it saves.
 target_compile_options(unit-tests PRIVATE -O0)
 add_test(NAME unit COMMAND unit-tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "model/run.hpp"
+#include "model/component.hpp"
 
 namespace shakedown::judge {
 
@@ -17,6 +17,8 @@ struct Case {
   std::set<Resource> explains;
   // Hosts that cannot pass, though nothing shows that they are bad.
   std::vector<std::size_t> in_doubt;
+  // The NICs whose slow results with other leaves are its symptoms. Ascending.
+  std::vector<Component> cut_off;
 };
 
 using Cases = std::vector<Case>;

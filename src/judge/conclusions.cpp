@@ -70,9 +70,21 @@ Advice advice_for_paths(const Run& run, const Diagnosis& diagnosis) {
           "check the links between the switches, and their routing; no host needs draining"};
 }
 
+Advice advice_for_switches(const Blame& blame, const Finding& finding) {
+  if (blame.shape == Shape::leaf) {
+    return {fmt::format("traffic through it is slow for all {} of its hosts, and other leaves are fast",
+                        finding.hosts.size()),
+            "check the switch's temperature, firmware, port speeds and error counters, then run its hosts "
+            "again; no host needs draining"};
+  }
+  return {"traffic from one leaf to another is slow, while traffic under each is fast",
+          "check the uplinks between these leaves and their spines, and the routing; no host needs draining"};
+}
+
 Advice advise(const Run& run, const Diagnosis& diagnosis, const Finding& finding) {
   const Blame& blame = diagnosis.blame;
   if (!diagnosis.paths.empty()) return advice_for_paths(run, diagnosis);
+  if (!blame.switches.empty()) return advice_for_switches(blame, finding);
   if (blame.shape == Shape::rail) return advice_for_rails(finding, blame);
   Advice advice = advice_for(diagnosis.resource, blame.components.front().kind);
   const std::string ends = list_components(run.inventory, blame.components);
@@ -157,6 +169,7 @@ void add_evidence(const Run& run, const Diagnosis& diagnosis, Finding& finding) 
 
 // A run that was cut short never came to its retests, and is incomplete as it is.
 Severity severity_of(const Run& run, const Diagnosis& diagnosis) {
+  if (diagnosis.is_only_in_crowds()) return Severity::warn;
   return run.took || diagnosis.was_retested() ? diagnosis.severity().value_or(Severity::warn)
                                               : Severity::warn;
 }
@@ -176,9 +189,15 @@ std::string other_nics_of_the_rail(const Run& run, const Diagnosis& diagnosis) {
 Case case_for(const Run& run, const Standards& standards, const Diagnosis& diagnosis) {
   Case found{{.severity = severity_of(run, diagnosis), .kind = Kind::slow}};
   Finding& finding = found.finding;
-  place(diagnosis.blame, found);
+  place(run.inventory, diagnosis.blame, found);
   if (finding.severity != Severity::fail) found.in_doubt.clear();
   Advice advice = advice_for_nic(run, standards, diagnosis).value_or(advise(run, diagnosis, finding));
+  if (diagnosis.is_only_in_crowds()) {
+    advice.cause += ", but only beside other pairs";
+    advice.fix =
+        "hashed routes do this, and so do uplinks that are few by design or lost; to tell which, run under "
+        "Slurm's tree topology or give --fabric";
+  }
   if (!diagnosis.severity()) {
     finding.kind = Kind::flaky;
     advice = {

@@ -64,6 +64,8 @@ class Surveyor {
     const Task& task = run_.tasks[index];
     const Result& result = run_.results[index];
     coverage_.is_whole = coverage_.is_whole && result.status == Status::measured;
+    // It tests the switches. Its NICs have tests of their own.
+    if (is_uplink_flow(*task.test)) return;
     const bool has_a_suspect =
         std::ranges::any_of(task.hosts, [&](std::size_t host) { return is_suspect_[host]; });
     const bool is_cut_short = result.status == Status::not_run && !has_a_suspect && !task.test->skip;

@@ -3,6 +3,9 @@
 #include <array>
 #include <tuple>
 
+#include "judge/crowds.hpp"
+#include "model/switch_blame.hpp"
+
 namespace shakedown::judge {
 namespace {
 
@@ -17,6 +20,8 @@ constexpr std::array spans{Span::parts, Span::host, Span::nic_pair, Span::host_p
 constexpr std::size_t most_single_paths = 20;
 
 using Kinds = std::set<std::pair<Bytes, std::string_view>>;
+// Indexes of the diagnoses that concern each host.
+using ByHost = std::map<std::size_t, std::vector<std::size_t>>;
 
 bool has_host(const Task& task, std::size_t host) { return std::ranges::count(task.hosts, host) > 0; }
 
@@ -27,6 +32,10 @@ class Diagnoser {
       : run_{run}, standards_{standards}, known_{known} {
     for (std::size_t index = 0; index < known.size(); ++index) {
       const Finding& finding = known[index].finding;
+      if (!known[index].cut_off.empty()) {
+        for (const std::size_t host : finding.hosts) under_bad_uplinks_[host].push_back(diagnoses_.size());
+        diagnoses_.push_back({.blame = {Shape::uplinks, known[index].cut_off}, .cause = index});
+      }
       if (!finding.host || known[index].explains.empty()) continue;
       by_host_[*finding.host].push_back(diagnoses_.size());
       diagnoses_.push_back(
@@ -75,6 +84,8 @@ class Diagnoser {
       if (const auto again = standards_.assess(repeat))
         symptom.confirmed =
             std::max(symptom.confirmed, std::optional{std::min(again->severity, shortfall->severity)});
+      if (ran_alone(run_, repeat) && !ran_alone(run_, task))
+        symptom.was_slow_alone = symptom.was_slow_alone.value_or(false) || standards_.assess(repeat);
     }
     const bool is_noise =
         shortfall->severity == Severity::warn && !symptom.repeats.empty() && !symptom.confirmed;
@@ -87,6 +98,18 @@ class Diagnoser {
       // A narrow test of the first plan is the one that a vendor can repeat.
       return std::tuple{symptom.confirmed, !symptom.repeats.empty(),     symptom.shortfall.severity,
                         !task.retest_of,   span_of(task) == Span::parts, symptom.shortfall.share};
+    });
+  }
+
+  bool goes_through_switches(const Blame& blame, const Task& task) const {
+    if (task.hosts.size() < 2 ||
+        (blame.shape == Shape::uplinks && !standards_.sites().is_across_leaves(task)))
+      return false;
+    return std::ranges::any_of(task.hosts, [&](std::size_t host) {
+      return std::ranges::any_of(
+          std::ranges::equal_range(blame.components, host, {},
+                                   [](const Component& end) { return std::size_t{end.host}; }),
+          [&](const Component& end) { return crosses(run_.inventory, task, end); });
     });
   }
 
@@ -113,6 +136,7 @@ class Diagnoser {
   bool explains(const Diagnosis& diagnosis, const Symptom& symptom) const {
     const Task& task = run_.tasks[symptom.task];
     const Resource resource = task.test->resource;
+    if (diagnosis.is_in_switches()) return goes_through_switches(diagnosis.blame, task);
     if (!diagnosis.cause) {
       return diagnosis.severity() >= symptom.shortfall.severity &&
              downstream_of(diagnosis.resource).contains(resource) && lies_on(diagnosis, task);
@@ -123,13 +147,16 @@ class Diagnoser {
     return is_enough && cause.explains.contains(resource) && lies_on(diagnosis, task);
   }
 
-  bool is_explained(const Symptom& symptom) {
+  bool is_explained(const Symptom& symptom, ByHost& candidates) {
     for (const std::size_t host : run_.tasks[symptom.task].hosts) {
-      for (const std::size_t index : by_host_[host]) {
+      for (const std::size_t index : candidates[host]) {
         Diagnosis& diagnosis = diagnoses_[index];
         if (!explains(diagnosis, symptom)) continue;
-        if (diagnosis.cause) diagnosis.symptoms.push_back(symptom);
-        if (!diagnosis.cause) diagnosis.downstream.push_back(symptom.task);
+        if (diagnosis.cause || diagnosis.severity() < symptom.shortfall.severity) {
+          diagnosis.symptoms.push_back(symptom);
+        } else {
+          diagnosis.downstream.push_back(symptom.task);
+        }
         return true;
       }
     }
@@ -157,7 +184,7 @@ class Diagnoser {
     std::unordered_map<std::size_t, Problem> problems;
     std::set<std::size_t> in_order;
     for (const Symptom& symptom : slow) {
-      if (is_explained(symptom)) continue;
+      if (is_explained(symptom, by_host_)) continue;
       const Task& task = run_.tasks[symptom.task];
       Problem& problem = problems[*in_order.insert(problem_of(task)).first];
       problem.symptoms.push_back(&symptom);
@@ -176,12 +203,36 @@ class Diagnoser {
     for (const std::size_t key : in_order) adopt(problems.at(key), span, resource);
   }
 
+  // A leaf that carries one kind of traffic at full speed is not why another is slow. That is its hosts'
+  // doing.
+  std::set<int> sound_sites(const Problem& problem, Span span) const {
+    const Sites& sites = standards_.sites();
+    std::set<int> sound;
+    if (span != Span::nic_pair || sites.empty()) return sound;
+    const double full_speed = 0.97 * problem.symptoms.front()->shortfall.expected;
+    for (const Cohort& cohort : standards_.cohorts()) {
+      if (cohort.metric.basis != Basis::nic_pair || problem.kinds.contains(kind_of(cohort.first_task)))
+        continue;
+      for (const std::size_t task : cohort.tasks) {
+        if (run_.results[task].value < full_speed || !standards_.is_clearly_good(task)) continue;
+        if (const auto ends = sites.sites_of(run_.tasks[task])) sound.insert({ends->first, ends->second});
+      }
+    }
+    return sound;
+  }
+
   void adopt(const Problem& problem, Span span, Resource resource) {
-    std::vector<Blame> blames = localize(problem.observations, Trouble::slowness);
+    std::vector<Blame> blames =
+        localize(problem.observations, Trouble::slowness, standards_.sites(), sound_sites(problem, span));
     const bool nothing_works = problem.observations.size() == problem.symptoms.size();
     std::set<std::size_t> touched;
     for (Blame& blame : blames) {
-      const std::vector<std::size_t> observations = std::move(blame.observations);
+      std::vector<std::size_t> observations = std::move(blame.observations);
+      if (blame.shape != Shape::part && blame.shape != Shape::leaf && blame.shape != Shape::rail)
+        std::erase_if(observations, [&](std::size_t at) {
+          return is_explained(*problem.symptoms[at], under_bad_uplinks_);
+        });
+      if (observations.empty()) continue;
       const std::size_t index = diagnosis_for(std::move(blame), span, resource, nothing_works);
       for (const std::size_t observation : observations)
         diagnoses_[index].symptoms.push_back(*problem.symptoms[observation]);
@@ -201,6 +252,7 @@ class Diagnoser {
     if (hosts.size() > 1 && (shape == Shape::groups || (shape == Shape::undecided && hosts.size() > 2)))
       place = {};
     if (shape == Shape::rail && nothing_works) place = {};
+    if (fresh.is_in_switches()) place = fresh.blame.switches;
     const Resource apart = hosts.size() > 1 ? Resource::network : resource;
     const auto [found, is_new] = by_place_.try_emplace({shape, apart, std::move(place)}, diagnoses_.size());
     for (const std::size_t host : hosts) {
@@ -226,8 +278,8 @@ class Diagnoser {
   // many.
   void join_paths(bool failing, std::size_t most_apart) {
     const auto is_joined = [&](const Diagnosis& diagnosis) {
-      return diagnosis.span > Span::host && diagnosis.paths.empty() && diagnosis.hosts().size() == 2 &&
-             (diagnosis.severity() == Severity::fail) == failing;
+      return diagnosis.span > Span::host && diagnosis.paths.empty() && !diagnosis.is_in_switches() &&
+             diagnosis.hosts().size() == 2 && (diagnosis.severity() == Severity::fail) == failing;
     };
     if (static_cast<std::size_t>(std::ranges::count_if(diagnoses_, is_joined)) <= most_apart) return;
     Diagnosis joined{.blame = {Shape::path}, .span = Span::host_pair, .resource = Resource::network};
@@ -255,7 +307,9 @@ class Diagnoser {
   std::unordered_map<std::size_t, bool> is_slow_with_others_;
   std::map<std::pair<Span, Resource>, std::vector<Symptom>> slow_;
   std::vector<Diagnosis> diagnoses_;
-  std::map<std::size_t, std::vector<std::size_t>> by_host_;  // Indexes of the diagnoses that concern it.
+  ByHost by_host_;
+  // These explain only what no part accounts for, since a lone flow may well pass a lost uplink by.
+  ByHost under_bad_uplinks_;
   std::map<std::tuple<Shape, Resource, std::vector<Component>>, std::size_t> by_place_;
 };
 
@@ -273,6 +327,11 @@ std::optional<Severity> Diagnosis::severity() const {
   const Symptom& worst = symptoms.front();
   if (was_repeated()) return worst.confirmed;
   return worst.was_slow_with_others.value_or(true) ? std::optional{worst.shortfall.severity} : std::nullopt;
+}
+
+bool Diagnosis::is_only_in_crowds() const {
+  return is_in_paths() && std::ranges::count(symptoms, true, &Symptom::was_slow_alone) == 0 &&
+         std::ranges::count(symptoms, false, &Symptom::was_slow_alone) > 0;
 }
 
 std::vector<Diagnosis> diagnose(const Run& run, const Standards& standards, const Cases& known,

@@ -21,6 +21,8 @@ struct Symptom {
   std::optional<Severity> confirmed;  // The milder of its own severity and its worst repeat's.
   // Older journals retest a NIC or host only with new partners. Nothing if there was no such retest.
   std::optional<bool> was_slow_with_others;
+  // When it was repeated with no other hosts at work. Nothing if it never was.
+  std::optional<bool> was_slow_alone;
 };
 
 // Slow results that one component, or one set of paths, accounts for.
@@ -34,6 +36,15 @@ struct Diagnosis {
   std::vector<std::pair<std::size_t, std::size_t>> paths;
   std::optional<std::size_t> cause;  // The case that already names the cause.
 
+  bool is_in_switches() const {
+    return blame.shape == Blame::Shape::leaf || blame.shape == Blame::Shape::uplinks;
+  }
+  // Whether it lies between hosts that are each fast with others, where it may be mere contention.
+  bool is_in_paths() const {
+    return span > Span::host && (blame.shape == Blame::Shape::path || blame.shape == Blame::Shape::groups);
+  }
+  // Whether such paths were tried alone, and were all fast then.
+  bool is_only_in_crowds() const;
   bool was_repeated() const { return !symptoms.empty() && !symptoms.front().repeats.empty(); }
   bool was_retested() const { return was_repeated() || symptoms.front().was_slow_with_others.has_value(); }
   // Nothing if every retest was normal.

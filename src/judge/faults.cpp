@@ -8,6 +8,7 @@
 #include "judge/placing.hpp"
 #include "model/route.hpp"
 #include "model/suspects.hpp"
+#include "model/switch_blame.hpp"
 #include "model/typed_readings.hpp"
 
 namespace shakedown::judge {
@@ -32,7 +33,7 @@ const char* fix_for_part(Kind kind, ComponentKind part) {
 
 class Tracer {
  public:
-  Tracer(const Run& run, Cases& cases) : run_{run}, cases_{cases} {
+  Tracer(const Run& run, Cases& cases) : run_{run}, sites_{run.inventory}, cases_{cases} {
     for (std::size_t task = 0; task < run.tasks.size(); ++task) {
       if (run.results[task].fault) open_.emplace(task, suspects_of(run.tasks[task], run.results[task]));
     }
@@ -90,7 +91,7 @@ class Tracer {
     }
     const std::size_t first_new = traced_.size();
     for (const auto& [key, problem] : problems) {
-      for (Blame& blame : localize(problem.observations, Trouble::fault)) {
+      for (Blame& blame : localize(problem.observations, Trouble::fault, sites_)) {
         Tasks tasks;
         for (const std::size_t observation : blame.observations) tasks.push_back(problem.failed[observation]);
         for (const std::size_t task : tasks) open_.erase(task);
@@ -109,6 +110,11 @@ class Tracer {
     return traced_.emplace_back(std::move(blame), Tasks{}).second;
   }
 
+  bool is_through_switches(const Blame& blame, const Task& task) const {
+    return blame.shape == Shape::leaf ? task.hosts.size() > 1
+                                      : blame.shape == Shape::uplinks && sites_.is_across_leaves(task);
+  }
+
   void take_wider_failures(const Blame& blame, Tasks& tasks) {
     const bool is_in_one_host = hosts_of(blame.components).size() == 1;
     std::erase_if(open_, [&](const auto& open) {
@@ -123,9 +129,10 @@ class Tracer {
                  (culprit == whole_host(suspect.host));
         });
       };
-      const bool is_its = is_in_one_host || blame.shape == Shape::rail
-                              ? std::ranges::any_of(blame.components, is_suspected)
-                              : std::ranges::all_of(blame.components, is_suspected);
+      const bool is_its =
+          is_in_one_host || blame.shape == Shape::rail || is_through_switches(blame, run_.tasks[open.first])
+              ? std::ranges::any_of(blame.components, is_suspected)
+              : std::ranges::all_of(blame.components, is_suspected);
       if (is_its) tasks.push_back(open.first);
       return is_its;
     });
@@ -173,6 +180,15 @@ class Tracer {
 
   void word_shared_fault(const Blame& blame, Case& found) const {
     Finding& finding = found.finding;
+    if (!blame.switches.empty()) {
+      finding.message += blame.shape == Shape::leaf
+                             ? "; nothing through this leaf works, while other leaves do"
+                             : "; it happens only from one leaf to another";
+      finding.fix =
+          "check the switch's log and its ports' error counters, then run its hosts again; no host needs "
+          "draining";
+      return;
+    }
     const std::string suspects = list_components(run_.inventory, blame.components);
     const bool is_in_one_host = finding.host && !finding.peer;
     if (is_in_one_host && is_between_gpus_over_pcie(blame)) {
@@ -193,8 +209,8 @@ class Tracer {
   // A NIC's own trouble would have shown first, in loopback.
   bool is_on_a_cable(const Blame& blame, std::size_t first_failure) const {
     const Task& task = run_.tasks[first_failure];
-    return blame.components.front().kind == ComponentKind::nic && !task.test->nics.empty() &&
-           task.hosts.size() == 2;
+    return blame.switches.empty() && blame.components.front().kind == ComponentKind::nic &&
+           !task.test->nics.empty() && task.hosts.size() == 2;
   }
 
   void add_cases(Blame blame, const Tasks& tasks) {
@@ -203,7 +219,7 @@ class Tracer {
     for (const std::size_t task : tasks) by_kind[*run_.results[task].fault].push_back(task);
     for (const auto& [kind, own] : by_kind) {
       Case found{{.severity = Severity::fail, .kind = kind, .message = describe(own), .results = own}};
-      place(blame, found);
+      place(run_.inventory, blame, found);
       if (blame.shape == Shape::part) {
         found.finding.fix = fix_for_part(kind, blame.components.front().kind);
         found.explains = every_resource;
@@ -223,6 +239,7 @@ class Tracer {
   }
 
   const Run& run_;
+  Sites sites_;
   Cases& cases_;
   std::map<std::size_t, std::vector<Component>>
       open_;  // The suspects of each failure that is not yet traced.

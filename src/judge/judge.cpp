@@ -11,6 +11,7 @@
 #include "judge/omissions.hpp"
 #include "judge/retests.hpp"
 #include "judge/software_faults.hpp"
+#include "judge/uplinks.hpp"
 #include "model/origins.hpp"
 #include "model/unstarted_hosts.hpp"
 
@@ -19,17 +20,19 @@ namespace {
 
 // The checks, and the blame for what they found.
 struct Examination {
-  explicit Examination(const Run& run) : evidence{run}, standards{evidence} {
+  explicit Examination(const Run& run) : evidence{run}, standards{evidence}, uplinks{run, standards} {
     trace_faults(run, cases);
     check_gpus(evidence, cases);
     check_nics(evidence, cases);
     check_fleet(evidence, cases);
+    cases.insert(cases.end(), uplinks.cases().begin(), uplinks.cases().end());
     software = find_software_faults(run, standards, cases);
     diagnoses = diagnose(run, standards, cases, software.tasks);
   }
 
   Evidence evidence;
   Standards standards;
+  Uplinks uplinks;
   Cases cases;
   SoftwareFaults software;
   std::vector<Diagnosis> diagnoses;
@@ -99,7 +102,7 @@ void give_verdicts(Coverage coverage, Cases cases, Judgement& judgement) {
 
 Judgement judge(const Run& run) {
   Examination examination{run};
-  auto& [evidence, standards, cases, software, diagnoses] = examination;
+  auto& [evidence, standards, uplinks, cases, software, diagnoses] = examination;
   Severities severities = conclude(run, standards, diagnoses, cases);
   name_origins(run, cases);
   std::erase_if(cases, [&](const Case& found) {
@@ -112,8 +115,10 @@ Judgement judge(const Run& run) {
 
   Judgement judgement{.scope = scope_of(run)};
   record_speed_checks(run, standards, severities, judgement);
+  uplinks.record_checks(judgement);
   list_unused_floors(evidence, standards, cases, judgement.not_checked);
   list_unchecked_speeds(run, standards, judgement.not_checked);
+  uplinks.list_unchecked(judgement.not_checked);
   record_exact_checks(evidence, cases, judgement.checks, judgement.not_checked);
 
   merge_host_wide_cases(run.inventory, cases);
@@ -136,6 +141,8 @@ Judgement preview(Run planned) {
   const Standards standards{evidence};
   Judgement judgement{.scope = scope_of(planned)};
   record_speed_checks(planned, standards, {}, judgement);
+  const Uplinks uplinks{planned, standards};
+  uplinks.record_checks(judgement);
   for (Check& check : judgement.checks) {
     if (check.against == Against::peers || check.against == Against::derived) check.limit.reset();
     check.worst.reset();
@@ -147,15 +154,17 @@ Judgement preview(Run planned) {
   check_hosts_are_in_fabric(planned, mistakes);
   for (Case& mistake : mistakes) judgement.findings.push_back(std::move(mistake.finding));
   list_unchecked_speeds(planned, standards, judgement.not_checked);
+  uplinks.list_unchecked(judgement.not_checked);
   record_exact_checks(evidence, {}, judgement.checks, judgement.not_checked);
   return judgement;
 }
 
 std::vector<Step> plan_retests(const Run& run) {
   const Examination examination{run};
-  const auto& [evidence, standards, cases, software, diagnoses] = examination;
+  const auto& [evidence, standards, uplinks, cases, software, diagnoses] = examination;
   return plan_retests(run, standards, diagnoses, cases,
-                      find_coverage(run, standards, cases, software.on_working_nics).gaps);
+                      find_coverage(run, standards, cases, software.on_working_nics).gaps,
+                      uplinks.to_repeat());
 }
 
 }  // namespace shakedown::judge

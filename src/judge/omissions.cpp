@@ -137,7 +137,7 @@ void list_metrics(const Run& run, const Standards& standards, std::vector<NotChe
   }
   const auto is_unjudged = [&](std::size_t task) {
     return run.results[task].status == Status::measured && !standards.is_judged(task) &&
-           !run.tasks[task].retest_of;
+           !run.tasks[task].retest_of && !is_uplink_flow(*run.tasks[task].test);
   };
   for (const Test* test : distinct_tests(run, is_unjudged)) {
     if (test->tolerance != Tolerance::unjudged) {

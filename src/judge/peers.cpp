@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <set>
 #include <span>
 
@@ -107,22 +106,6 @@ class Peers {
   std::vector<double> speeds_;
 };
 
-struct PairResult {
-  std::size_t task;
-  Component partner;
-  double speed;
-};
-
-// The upper median, since a partner may have met another bad end.
-std::optional<double> speed_without(const std::vector<PairResult>& results, const Component& left_out) {
-  std::vector<double> speeds;
-  for (const PairResult& result : results) {
-    if (result.partner != left_out) speeds.push_back(result.speed);
-  }
-  std::ranges::sort(speeds);
-  return speeds.empty() ? std::nullopt : std::optional{speeds[speeds.size() / 2]};
-}
-
 }  // namespace
 
 double speed_of(const Run& run, std::size_t task) {
@@ -151,39 +134,6 @@ std::optional<Reference> find_reference(const Run& run, std::vector<std::size_t>
   const double least = typical / std::max(1 - *limits.fail - clear_gap, 0.01);
   const double speed = peers.top_level(least, spread == Spread::steady ? 0.01 : 0.2).value_or(typical);
   return speed > 0 ? std::optional{Reference{speed, limits, noise}} : std::nullopt;
-}
-
-std::vector<SlowEnd> find_slow_ends(const Run& run, const std::vector<std::size_t>& pair_tasks,
-                                    double reference, double least_shortfall) {
-  std::map<Component, std::vector<PairResult>> by_end;
-  for (const std::size_t task : pair_tasks) {
-    const std::vector<Component> ends = route_of(run.inventory, run.tasks[task]).ends;
-    if (ends.size() != 2) continue;
-    by_end[ends[0]].push_back({task, ends[1], speed_of(run, task)});
-    by_end[ends[1]].push_back({task, ends[0], speed_of(run, task)});
-  }
-  std::vector<SlowEnd> slow_ends;
-  for (const auto& [end, results] : by_end) {
-    if (std::ranges::max(results, {}, &PairResult::speed).speed >= reference * (1 - least_shortfall))
-      continue;
-    SlowEnd slow;
-    std::set<Component> partners;
-    std::vector<double> shortfalls;
-    for (const PairResult& result : results) {
-      const double usual =
-          std::min(reference, speed_without(by_end.at(result.partner), end).value_or(reference));
-      // A partner that is as slow with everyone says nothing about this end.
-      if (usual < reference * (1 - least_shortfall) && result.speed >= usual * (1 - least_shortfall))
-        continue;
-      partners.insert(result.partner);
-      shortfalls.push_back(1 - result.speed / usual);
-      slow.tasks.push_back(result.task);
-    }
-    if (partners.size() < 2 || 2 * shortfalls.size() < results.size()) continue;
-    slow.shortfall = median(shortfalls);
-    if (slow.shortfall > least_shortfall) slow_ends.push_back(std::move(slow));
-  }
-  return slow_ends;
 }
 
 }  // namespace shakedown::judge

@@ -23,14 +23,4 @@ struct Reference {
 std::optional<Reference> find_reference(const Run& run, std::vector<std::size_t> tasks, Spread spread,
                                         PeerLimits limits);
 
-// The results of one host or NIC that is slower with every partner than those partners are with others.
-struct SlowEnd {
-  std::vector<std::size_t> tasks;
-  double shortfall = 0;
-};
-
-// Paths differ more than their ends do, so this finds an end that is too little slow to show on any one path.
-std::vector<SlowEnd> find_slow_ends(const Run& run, const std::vector<std::size_t>& pair_tasks,
-                                    double reference, double least_shortfall);
-
 }  // namespace shakedown::judge

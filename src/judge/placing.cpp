@@ -51,12 +51,20 @@ std::string list_groups(const Inventory& inventory, const Blame& blame) {
   return groups.size() == 2 ? join(groups, " and ") : join_some(groups);
 }
 
-void place(const Blame& blame, Case& found) {
+FabricComponent name_switches(const Inventory& inventory, const std::vector<Component>& switches) {
+  std::vector<std::string> names;
+  names.reserve(switches.size());
+  for (const Component& one : switches) names.push_back(place_of(inventory, one));
+  return {switches.front().kind, names.size() > 2 ? "one of " + join_some(names, 3) : join(names, " or ")};
+}
+
+void place(const Inventory& inventory, const Blame& blame, Case& found) {
   const std::vector<std::size_t> hosts = hosts_of(blame.components);
   Finding& finding = found.finding;
   found.in_doubt = hosts_of(blame.uncleared);
-  if (hosts.size() > 2) {
-    finding.component = fabric_component(blame, hosts.size());
+  if (hosts.size() > 2 || !blame.switches.empty()) {
+    finding.component = blame.switches.empty() ? fabric_component(blame, hosts.size())
+                                               : name_switches(inventory, blame.switches);
     finding.hosts = hosts;
     return;
   }

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <span>
+
 #include "core/pairing.hpp"
+#include "judge/crowds.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -13,6 +16,10 @@ using Tasks = std::vector<std::size_t>;
 constexpr std::size_t first_repeats = 3;
 constexpr std::size_t good_partners_wanted = 3;
 constexpr std::size_t most_new_partners = 6;
+// On hashed routes most pairs of a crowd are slow, so only each leaf's worst are tried alone.
+constexpr std::size_t most_tried_alone = 6;
+// Under a smaller leaf, a few bad NICs can look like a bad switch.
+constexpr std::size_t fewest_hosts_to_be_sure_of_a_leaf = 5;
 
 // Who has met whom in one test between two hosts.
 struct Meetings {
@@ -24,12 +31,13 @@ struct Meetings {
 
 class RetestPlanner {
  public:
-  RetestPlanner(const Run& run, const Standards& standards) : run_{run} {
+  RetestPlanner(const Run& run, const Standards& standards) : run_{run}, sites_{standards.sites()} {
     for (std::size_t index = 0; index < run.tasks.size(); ++index) {
       const Task& task = run.tasks[index];
       if (task.retest_of) retested_.insert(*task.retest_of);
       if (is_repeat(run, index)) repeated_.insert(*task.retest_of);
-      if (task.hosts.size() != 2) continue;
+      if (is_repeat(run, index) && !standards.is_crowded(index)) repeated_alone_.insert(*task.retest_of);
+      if (task.hosts.size() != 2 || is_uplink_flow(*task.test)) continue;
       const bool is_good = standards.is_judged(index) ? standards.is_clearly_good(index)
                                                       : run.results[index].status == Status::measured;
       note_meeting(task, task.retest_of && !is_repeat(run, index));
@@ -51,10 +59,59 @@ class RetestPlanner {
     }
   }
 
+  // Inside a host the load is that host's other tests. Between hosts it is the whole step, which shares
+  // uplinks.
+  void repeat(std::size_t slow) {
+    if (repeated_.contains(slow)) return;
+    const std::vector<std::size_t>& hosts = run_.tasks[slow].hosts;
+    Step step;
+    for (const std::size_t index : step_of(slow)) {
+      const Task& task = run_.tasks[index];
+      const bool is_load = hosts.size() == 1 ? task.hosts == hosts : task.hosts.size() > 1;
+      if (!is_load || run_.results[index].status != Status::measured) continue;
+      repeated_.insert(original_of(index));
+      step.push_back({task.test, task.hosts, original_of(index)});
+    }
+    add(std::move(step));
+  }
+
+  // That tells a damaged path from one that only met other traffic.
+  void try_alone(const Tasks& slow_in_a_crowd) {
+    std::map<std::pair<std::string_view, int>, std::size_t> tried;
+    for (const std::size_t index : slow_in_a_crowd) {
+      const Task& task = run_.tasks[index];
+      const auto [first, second] = sites_.sites_of(task).value_or(std::pair{0, 0});
+      const std::size_t fewest =
+          std::min(tried[{task.test->metric, first}]++, tried[{task.test->metric, second}]++);
+      if (fewest >= most_tried_alone || !repeated_alone_.insert(index).second) continue;
+      repeated_.insert(index);
+      add({{task.test, task.hosts, index}});
+    }
+  }
+
+  // With no fabric known, the worst paths each get a step to themselves.
+  void try_alone(const Diagnosis& diagnosis) {
+    if (!sites_.empty() || !diagnosis.is_in_paths() || diagnosis.severity() != Severity::fail) return;
+    const auto is_known = [&](const Symptom& symptom) {
+      return symptom.was_slow_alone || ran_alone(run_, symptom.task);
+    };
+    if (std::ranges::any_of(diagnosis.symptoms, is_known)) return;
+    const std::size_t count =
+        std::min(diagnosis.symptoms.size(), diagnosis.hosts().size() == 2 ? 1 : most_tried_alone);
+    for (const Symptom& symptom : std::span{diagnosis.symptoms}.first(count)) {
+      Step& step = lone_steps_.emplace_back();
+      for (const std::size_t index : step_of(symptom.task)) {
+        const Task& task = run_.tasks[index];
+        if (task.hosts == run_.tasks[symptom.task].hosts && run_.results[index].status == Status::measured)
+          step.push_back({task.test, task.hosts, original_of(index)});
+      }
+    }
+  }
+
   // A host that has been slow with all its partners may only have met the wrong ones.
   void tell_apart(const Diagnosis& diagnosis) {
     const bool is_part = diagnosis.blame.shape == Shape::part;
-    if (!diagnosis.severity() || (is_part && !diagnosis.was_repeated())) return;
+    if (!diagnosis.severity() || diagnosis.is_in_switches() || (is_part && !diagnosis.was_repeated())) return;
     const std::vector<Component>& suspects = is_part ? diagnosis.blame.components : diagnosis.blame.uncleared;
     std::set<Component> waiting{suspects.begin(), suspects.end()};
     for (const Symptom& symptom : diagnosis.symptoms) {
@@ -115,6 +172,7 @@ class RetestPlanner {
   std::vector<Step> finish() {
     std::vector<Step> steps;
     for (auto& [suite, queue] : queues_) std::ranges::move(queue.steps, std::back_inserter(steps));
+    std::ranges::move(lone_steps_, std::back_inserter(steps));
     return steps;
   }
 
@@ -122,6 +180,7 @@ class RetestPlanner {
   struct Queue {
     std::vector<Step> steps;
     std::map<std::size_t, std::size_t> next_free_step;  // By host.
+    std::map<int, std::size_t> next_free_uplinks;       // By site.
   };
 
   bool is_lost(std::size_t host) const { return std::ranges::count(run_.lost_hosts, host) > 0; }
@@ -137,13 +196,18 @@ class RetestPlanner {
   // The likeliest to be on the host's own side of a bad uplink come first: a good host that is bad with one
   // of its bad partners, and its neighbours in the host list. With no good host, any new pair may turn one
   // up.
-  static std::vector<std::size_t> candidates_for(std::size_t host, Meetings& meetings) {
+  std::vector<std::size_t> candidates_for(std::size_t host, Meetings& meetings) const {
     std::vector<std::size_t> candidates;
     for (const std::size_t partner : meetings.bad_partners[host]) {
       for (const std::size_t other : meetings.bad_partners[partner]) {
         if (candidates.empty() && meetings.good_hosts.contains(other) &&
             !meetings.partners[host].contains(other))
           candidates.push_back(other);
+      }
+    }
+    if (const int site = sites_.site_of(whole_host(host)); site != Sites::unknown) {
+      for (const Component& neighbour : sites_[site].ends) {
+        if (meetings.good_hosts.contains(neighbour.host)) candidates.push_back(neighbour.host);
       }
     }
     candidates.insert(candidates.end(), {host - 1, host + 1});
@@ -171,22 +235,6 @@ class RetestPlanner {
     return is_repeat(run_, task) ? *run_.tasks[task].retest_of : task;
   }
 
-  // Inside a host the load is that host's other tests. Between hosts it is the whole step, which shares
-  // uplinks.
-  void repeat(std::size_t slow) {
-    if (repeated_.contains(slow)) return;
-    const std::vector<std::size_t>& hosts = run_.tasks[slow].hosts;
-    Step step;
-    for (const std::size_t index : step_of(slow)) {
-      const Task& task = run_.tasks[index];
-      const bool is_load = hosts.size() == 1 ? task.hosts == hosts : task.hosts.size() > 1;
-      if (!is_load || run_.results[index].status != Status::measured) continue;
-      repeated_.insert(original_of(index));
-      step.push_back({task.test, task.hosts, original_of(index)});
-    }
-    add(std::move(step));
-  }
-
   void pair_with(std::size_t host, std::size_t partner, std::size_t basis) {
     Step step;
     for (const std::size_t index : step_of(basis)) {
@@ -200,7 +248,7 @@ class RetestPlanner {
     add(std::move(step));
   }
 
-  // Each host is in one set of retests at a time.
+  // Each host is in one set of retests at a time, and so are each leaf's uplinks.
   void add(Step tasks) {
     if (tasks.empty()) return;
     Queue& queue = queues_[tasks.front().test->suite];
@@ -208,6 +256,13 @@ class RetestPlanner {
     for (const Task& task : tasks) {
       for (const std::size_t host : task.hosts) step = std::max(step, queue.next_free_step[host]);
     }
+    std::set<int> leaves;
+    for (const Task& task : tasks) {
+      if (!sites_.is_across_leaves(task)) continue;
+      for (const std::size_t host : task.hosts) leaves.insert(sites_.site_of(whole_host(host)));
+    }
+    for (const int leaf : leaves) step = std::max(step, queue.next_free_uplinks[leaf]);
+    for (const int leaf : leaves) queue.next_free_uplinks[leaf] = step + 1;
     queue.steps.resize(std::max(queue.steps.size(), step + 1));
     for (Task& task : tasks) {
       for (const std::size_t host : task.hosts) queue.next_free_step[host] = step + 1;
@@ -216,18 +271,23 @@ class RetestPlanner {
   }
 
   const Run& run_;
+  const Sites& sites_;
   std::set<std::size_t> retested_;
   std::set<std::size_t> repeated_;
+  std::set<std::size_t> repeated_alone_;
   std::map<const Test*, Meetings> meetings_;
   std::map<std::string, Queue> queues_;
+  std::vector<Step> lone_steps_;
 };
 
 }  // namespace
 
 std::vector<Step> plan_retests(const Run& run, const Standards& standards,
                                const std::vector<Diagnosis>& diagnoses, const Cases& cases,
-                               const std::vector<Gap>& gaps) {
+                               const std::vector<Gap>& gaps, const std::vector<std::size_t>& to_repeat) {
   RetestPlanner planner{run, standards};
+  planner.try_alone(standards.slow_in_a_crowd());
+  for (const std::size_t task : to_repeat) planner.repeat(task);
   for (const Diagnosis& diagnosis : diagnoses) {
     // A known cause needs no retest, unless it is a warning that the slow results would make a failure.
     const Case* cause = diagnosis.cause ? &cases[*diagnosis.cause] : nullptr;
@@ -238,6 +298,7 @@ std::vector<Step> plan_retests(const Run& run, const Standards& standards,
         (cause->explains != every_resource && std::ranges::any_of(diagnosis.symptoms, is_worse)))
       planner.confirm(diagnosis);
     if (cause == nullptr) planner.tell_apart(diagnosis);
+    if (cause == nullptr) planner.try_alone(diagnosis);
   }
   std::set<std::size_t> failed;
   std::set<std::size_t> with_a_known_culprit;
@@ -252,6 +313,10 @@ std::vector<Step> plan_retests(const Run& run, const Standards& standards,
   for (const Diagnosis& diagnosis : diagnoses) {
     if (diagnosis.hosts().size() == 1 && diagnosis.severity() == Severity::fail)
       failed.insert(diagnosis.hosts().front());
+    // No partner can show a NIC working through a slow switch.
+    if (diagnosis.blame.shape == Shape::leaf && diagnosis.severity() == Severity::fail &&
+        diagnosis.hosts().size() >= fewest_hosts_to_be_sure_of_a_leaf)
+      std::ranges::copy(diagnosis.hosts(), std::inserter(failed, failed.end()));
   }
   for (const Gap& gap : gaps) {
     if (failed.contains(gap.host)) continue;

@@ -11,6 +11,6 @@ namespace shakedown::judge {
 // partner has hidden. Each runs beside the tests that it first ran with. Empty when nothing more would help.
 std::vector<Step> plan_retests(const Run& run, const Standards& standards,
                                const std::vector<Diagnosis>& diagnoses, const Cases& cases,
-                               const std::vector<Gap>& gaps);
+                               const std::vector<Gap>& gaps, const std::vector<std::size_t>& to_repeat);
 
 }  // namespace shakedown::judge

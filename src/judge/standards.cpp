@@ -8,7 +8,9 @@
 
 #include "core/statistics.hpp"
 #include "core/text.hpp"
+#include "judge/crowds.hpp"
 #include "judge/nic_capacity.hpp"
+#include "judge/slow_ends.hpp"
 #include "model/metric_names.hpp"
 #include "model/route.hpp"
 
@@ -71,15 +73,29 @@ std::size_t classes_of(const Capacities& capacities, const Task& task) {
 }  // namespace
 
 Standards::Standards(const Evidence& evidence)
-    : evidence_{evidence}, run_{evidence.run}, cohort_of_(run_.tasks.size(), -1) {
+    : evidence_{evidence},
+      run_{evidence.run},
+      sites_{run_.inventory},
+      is_crowded_{find_crowded(run_, sites_)},
+      cohort_of_(run_.tasks.size(), -1) {
   const Capacities capacities{evidence};
   form_cohorts(capacities);
   add_derived_limits(capacities);
   for (Cohort& cohort : cohorts_) add_peer_limit(cohort);
+  for (std::size_t task = 0; task < run_.tasks.size(); ++task) {
+    const std::optional<std::size_t>& original = run_.tasks[task].retest_of;
+    if (original && is_crowded_[*original] && !is_crowded_[task] &&
+        run_.tasks[task].hosts == run_.tasks[*original].hosts && shortfall_of(task))
+      slow_alone_too_.insert(*original);
+  }
 }
 
 void Standards::form_cohorts(const Capacities& capacities) {
   std::map<std::tuple<std::string_view, Bytes, Tolerance, std::string>, int> numbers;
+  // A collective under one leaf is no peer of one that shares uplinks.
+  const auto shares_uplinks = [&](const Task& task) {
+    return task.hosts.size() > 2 && sites_.is_across_leaves(task);
+  };
   const auto cohort_for = [&](std::size_t index) {
     const Task& task = run_.tasks[index];
     const Metric metric = metric_of(*task.test);
@@ -88,6 +104,7 @@ void Standards::form_cohorts(const Capacities& capacities) {
     std::string route = describe_route(run_.inventory, task, metric.rating);
     // Parts of one model should be as fast as each other, whatever their memory's clock is said to be.
     if (capacity && metric.rating.hop != Hop::gpu_memory) route += fmt::format("|{}", capacity->speed);
+    if (shares_uplinks(task)) route += "|across leaves";
     const auto [number, is_new] =
         numbers.try_emplace({task.test->metric, task.test->bytes, task.test->tolerance, std::move(route)},
                             static_cast<int>(cohorts_.size()));
@@ -102,7 +119,8 @@ void Standards::form_cohorts(const Capacities& capacities) {
   for (std::size_t index = 0; index < run_.tasks.size(); ++index) {
     const Task& task = run_.tasks[index];
     if (run_.results[index].status != Status::measured || run_.results[index].reduced) continue;
-    const auto [cohort, is_new] = known[task.test.get()].try_emplace(classes_of(capacities, task));
+    const auto [cohort, is_new] =
+        known[task.test.get()].try_emplace(2 * classes_of(capacities, task) + (shares_uplinks(task) ? 1 : 0));
     if (is_new) cohort->second = cohort_for(index);
     cohort_of_[index] = cohort->second;
     if (cohort->second >= 0) cohorts_[static_cast<std::size_t>(cohort->second)].tasks.push_back(index);
@@ -174,20 +192,40 @@ void Standards::add_peer_limit(Cohort& cohort) {
   const Task& first = run_.tasks[cohort.first_task];
   const Spread spread = cohort.metric.spread;
   const Limits& order = evidence_.expected.limits;
-  const auto reference = find_reference(run_, without_retests(run_, cohort.tasks), spread,
+  std::vector<std::size_t> undisturbed = cohort.tasks;
+  std::erase_if(undisturbed, [&](std::size_t task) { return is_crowded_[task]; });
+  const auto reference = find_reference(run_, without_retests(run_, undisturbed), spread,
                                         peer_limits_for(*first.test, spread, order));
   if (!reference) return;
   cohort.limits.push_back(limit_from_peers(*reference));
   if (spread != Spread::network || first.hosts.size() != 2 || !reference->limits.fail) return;
   const PeerLimits of_an_end = peer_limits_for(*first.test, Spread::steady, order);
-  for (const SlowEnd& end :
-       find_slow_ends(run_, cohort.tasks, reference->speed, std::max(of_an_end.warn, reference->noise))) {
+  for (const SlowEnd& end : find_slow_ends(run_, sites_, undisturbed, reference->speed,
+                                           std::max(of_an_end.warn, reference->noise))) {
     const Severity severity = end.shortfall > of_an_end.fail ? Severity::fail : Severity::warn;
     for (const std::size_t task : end.tasks) on_slow_ends_[task] = std::max(on_slow_ends_[task], severity);
   }
 }
 
 std::optional<Shortfall> Standards::assess(std::size_t task) const {
+  return is_crowded_[task] && !slow_alone_too_.contains(task) ? std::nullopt : shortfall_of(task);
+}
+
+std::vector<std::size_t> Standards::slow_in_a_crowd() const {
+  std::vector<std::pair<double, std::size_t>> slow;
+  for (std::size_t task = 0; task < run_.tasks.size(); ++task) {
+    const auto shortfall =
+        is_crowded_[task] && !run_.tasks[task].retest_of ? shortfall_of(task) : std::nullopt;
+    if (shortfall) slow.emplace_back(-shortfall->share, task);
+  }
+  std::ranges::sort(slow);
+  std::vector<std::size_t> tasks;
+  tasks.reserve(slow.size());
+  for (const auto& [share, task] : slow) tasks.push_back(task);
+  return tasks;
+}
+
+std::optional<Shortfall> Standards::shortfall_of(std::size_t task) const {
   if (!is_judged(task)) return std::nullopt;
   const double speed = speed_of(run_, task);
   std::optional<Shortfall> worst;
@@ -213,7 +251,7 @@ double Standards::loss_against_peers(std::size_t task) const {
 }
 
 bool Standards::is_clearly_good(std::size_t task) const {
-  if (!is_judged(task) || assess(task)) return false;
+  if (!is_judged(task) || shortfall_of(task)) return false;
   const Cohort& cohort = cohorts_[static_cast<std::size_t>(cohort_of_[task])];
   if (cohort.limits.empty() || !cohort.limits.back().typical || cohort.metric.spread != Spread::network)
     return true;

@@ -3,9 +3,11 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "judge/limits.hpp"
+#include "model/sites.hpp"
 
 namespace shakedown::judge {
 
@@ -33,6 +35,7 @@ class Standards {
 
   // Whether the task has a speed that can be judged.
   bool is_judged(std::size_t task) const { return cohort_of_[task] >= 0; }
+  // A crowded task falls short only once it has done so alone. See judge/crowds.hpp.
   std::optional<Shortfall> assess(std::size_t task) const;
   // The share of its peers' speed that a judged task lacks, however small; 0 without peers.
   double loss_against_peers(std::size_t task) const;
@@ -40,15 +43,23 @@ class Standards {
   bool is_clearly_good(std::size_t task) const;
 
   const std::vector<Cohort>& cohorts() const { return cohorts_; }
+  const Sites& sites() const { return sites_; }
+  bool is_crowded(std::size_t task) const { return is_crowded_[task]; }
+  // The crowded tasks that were slow, the worst first.
+  std::vector<std::size_t> slow_in_a_crowd() const;
 
  private:
   void form_cohorts(const Capacities& capacities);
   void add_absolute_limit(Cohort& cohort, const std::optional<Capacity>& capacity) const;
   void add_derived_limits(const Capacities& capacities);
   void add_peer_limit(Cohort& cohort);
+  std::optional<Shortfall> shortfall_of(std::size_t task) const;
 
   const Evidence& evidence_;
   const Run& run_;
+  Sites sites_;
+  std::vector<bool> is_crowded_;
+  std::unordered_set<std::size_t> slow_alone_too_;
   std::vector<Cohort> cohorts_;
   std::vector<int> cohort_of_;  // For each task; -1 if it is not judged.
   // The results of ends that are a little slow with every partner.

@@ -26,12 +26,17 @@ struct Blame {
     groups,     // The paths between groups, inside each of which all is well.
     path,       // Two components, each good with others. Between hosts, they are the hosts.
     undecided,  // Components that the evidence cannot tell apart.
+    leaf,       // A leaf switch, through which nothing works. See model/switch_blame.hpp.
+    uplinks,    // The way from some leaves to others, while all is well under them.
   };
   Shape shape = Shape::part;
   std::vector<Component> components;
   std::vector<Component> uncleared;  // Those of the components that had no good result.
   std::vector<std::vector<Component>> groups;
   std::vector<std::size_t> observations;  // The bad ones that it accounts for.
+  // For `leaf` and `uplinks`: the switch, or those that the evidence cannot tell apart. `components` are then
+  // the NICs or hosts under it.
+  std::vector<Component> switches;
 };
 
 // Finds the fewest components that cover the bad routes, and that good routes do not clear. Every bad

@@ -31,6 +31,7 @@ constexpr std::array forms{
     "rdma/{write,both_ways,latency}/{host,gpu}/pair",
     "rdma/write/{host/loopback,gpu/loopback,host/in_host}",
     "rails/sendrecv",
+    "uplinks/leaf_to_leaf",
     "network/{bandwidth,latency}",
     "health/{gpu,nics}",
     "soak",

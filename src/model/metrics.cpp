@@ -146,7 +146,8 @@ Metric raw_rdma(const Path& path) {
   const bool is_one_way = path[1] == "write" && path[3] != "loopback";
   const Efficiency efficiency = is_one_way ? line_rate : high;
   return {is_one_way ? Spread::network : Spread::variable,
-          {.hop = Hop::port, .efficiency = efficiency, .without_nvlink = efficiency, .least_size = MiB}};
+          {.hop = Hop::port, .efficiency = efficiency, .without_nvlink = efficiency, .least_size = MiB},
+          is_one_way && path[3] == "pair" ? Basis::nic_pair : Basis::none};
 }
 
 // Other tools' copies, whose names hold the same words.

@@ -72,7 +72,7 @@ struct Rating {
 };
 
 // The results from which others' limits are derived.
-enum class Basis { none, pair_copy, rail, host_pair_collective };
+enum class Basis { none, pair_copy, nic_pair, rail, host_pair_collective };
 
 struct Metric {
   Spread spread = Spread::unjudged;

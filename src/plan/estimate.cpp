@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/sites.hpp"
+
 namespace shakedown::plan {
 namespace {
 
@@ -23,7 +25,7 @@ Seconds time_of(const Test& test, Profile profile) {
   if (test.execution == Execution::worker_per_gpu) return collective_step;
   if (test.execution == Execution::ranks) return mpi_step;
   if (test.execution == Execution::worker_per_nic)
-    return profile == Profile::full ? full_rdma_step : rdma_step;
+    return profile == Profile::full || is_uplink_flow(test) ? full_rdma_step : rdma_step;
   return profile == Profile::full && test.resource == Resource::compute ? full_compute_step : usual_step;
 }
 

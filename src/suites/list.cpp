@@ -29,6 +29,7 @@ std::span<const Suite> all() {
       indicators_suite(),
       // Before NCCL, so that a bad adapter is known by the time that a collective meets it.
       rdma_suite(),
+      uplinks_suite(),
       nccl_suite(),
       rails_suite(),
       soak_suite(),

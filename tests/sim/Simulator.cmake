@@ -9,8 +9,9 @@ else()
 endif()
 
 shakedown_sources(sim_sources tests/sim)
+list(FILTER sim_sources EXCLUDE REGEX "/(fat_tree|main)\\.cpp$")
 add_library(shakedown_fakes OBJECT ${sim_sources})
-target_link_libraries(shakedown_fakes PUBLIC shakedown_suites MPI::MPI_CXX)
+target_link_libraries(shakedown_fakes PUBLIC shakedown_fat_tree shakedown_suites MPI::MPI_CXX)
 foreach(call dlopen hwloc_topology_load hwloc_topology_set_xmlbuffer hwloc_set_cpubind hwloc_get_cpubind hwloc_set_area_membind
              hwloc_get_area_memlocation)
   target_link_options(shakedown_fakes INTERFACE LINKER:--wrap=${call})
@@ -18,6 +19,6 @@ endforeach()
 # The fakes of libraries that are loaded at run time are looked up in the executable itself.
 target_link_options(shakedown_fakes INTERFACE LINKER:--export-dynamic)
 
-add_executable(shakedown-sim ${PROJECT_SOURCE_DIR}/src/main.cpp)
+add_executable(shakedown-sim sim/main.cpp)
 target_link_libraries(shakedown-sim PRIVATE shakedown_cli shakedown_fakes)
 add_dependencies(programs shakedown-sim)

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "tests/sim/stand_ins.hpp"
+#include "tests/sim/switches.hpp"
 #include "tests/sim/verbs_objects.hpp"
 
 namespace shakedown::sim::verbs {
@@ -146,6 +147,8 @@ int ibv_modify_qp(ibv_qp* handle, ibv_qp_attr* wanted, int mask) {
     header.peer_number = wanted->dest_qp_num;
     header.first_packet = wanted->rq_psn;
     header.receives = true;
+    const int peer = header.peer_address - 1;
+    add_queue_pair(nic_at(nic_of(pair.context)), {peer / most_nics, nic_part(peer % most_nics)});
   }
   if (wanted->qp_state == IBV_QPS_RTS) pair.first_packet = wanted->sq_psn;
   pair.state = wanted->qp_state;
@@ -154,6 +157,7 @@ int ibv_modify_qp(ibv_qp* handle, ibv_qp_attr* wanted, int mask) {
 
 int ibv_destroy_qp(ibv_qp* handle) {
   const std::unique_ptr<QueuePair> pair{static_cast<QueuePair*>(handle)};
+  if (pair->header().receives) remove_queue_pair();
   pair->header().receives = false;
   std::erase_if(static_cast<CompletionQueue&>(*pair->send_cq).entries,
                 [&](const CompletionQueue::Entry& entry) { return entry.pair == pair.get(); });

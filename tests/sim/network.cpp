@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "tests/sim/switches.hpp"
+
 namespace shakedown::sim {
 namespace {
 
@@ -55,9 +57,12 @@ Part mpi_nic_of(int host) { return {host, nic_part(board_of(host).first_rdma_nic
 
 double path_factor(const Part& nic, int peer) {
   constexpr double gain_under_one_leaf = 1.03;
-  const int per_leaf = scenario().hosts_per_leaf;
+  const int per_leaf = scenario().fabric.hosts_per_leaf;
   const bool share_a_leaf = per_leaf > 0 && nic.host / per_leaf == peer / per_leaf;
-  return scenario().path_fraction(nic.host, nic.name, peer) * (share_a_leaf ? gain_under_one_leaf : 1);
+  // NCCL and MPI are not told of a path that carries nothing. They only crawl.
+  const double share = std::max(share_alone(nic, {peer, nic.name}), 0.001);
+  return share * scenario().path_fraction(nic.host, nic.name, peer) *
+         (share_a_leaf ? gain_under_one_leaf : 1);
 }
 
 }  // namespace shakedown::sim

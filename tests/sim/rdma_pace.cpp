@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tests/sim/network.hpp"
+#include "tests/sim/switches.hpp"
 
 namespace shakedown::sim {
 namespace {
@@ -36,9 +36,11 @@ std::optional<RdmaPace> pace_between(const RdmaEnd& from, const RdmaEnd& to) {
       .corrupts = sender.suffers("corrupts_sent_data", "") ||
                   (from.gpu >= 0 && Part{from.host, gpu_part(from.gpu)}.suffers("corrupts_sent_data", ""))};
   if (from.is_on_nic_of(to)) return pace;
-  if (is_cut(sender) || is_cut(receiver)) return std::nullopt;
+  const double share = share_of_own_flow();
+  if (is_cut(sender) || is_cut(receiver) || share == 0) return std::nullopt;
   const double wire = payload_share * std::min(sender.nic_gb_per_s(), receiver.nic_gb_per_s());
-  pace.gb_per_s = std::min(pace.gb_per_s, wire * path_factor(sender, to.host));
+  pace.gb_per_s = std::min({pace.gb_per_s, wire * scenario().path_fraction(from.host, sender.name, to.host),
+                            payload_share * sender.port_gb_per_s() * share});
   pace.round_trip_s = 3.5e-6;
   return pace;
 }

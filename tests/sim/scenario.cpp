@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -89,7 +90,55 @@ bool has_begun(const Fault& fault) {
   return launch != nullptr && clock_s() - std::stod(launch) >= fault.after_s;
 }
 
+FatTree read_fabric(const Json& json) {
+  require_known_keys(json, {"hosts_per_leaf", "uplinks", "spines", "routing"});
+  FatTree tree{.hosts_per_leaf = json.at("hosts_per_leaf")};
+  tree.uplinks = json.value("uplinks", tree.hosts_per_leaf);
+  tree.spines = json.value("spines", tree.uplinks);
+  require(tree.hosts_per_leaf >= 1, "hosts_per_leaf is out of range", "use 1 or more");
+  require(tree.uplinks >= 1 && tree.uplinks <= 1024, "uplinks is out of range", "use 1 to 1024");
+  require(tree.spines >= 1 && tree.spines <= tree.uplinks, "spines is out of range",
+          "use from 1 to the number of uplinks");
+  const std::string routing = json.value("routing", "adaptive");
+  require(routing == "adaptive" || routing == "ecmp", "unknown routing " + printable(routing),
+          "use adaptive or ecmp");
+  tree.routing = routing == "ecmp" ? Routing::ecmp : Routing::adaptive;
+  return tree;
+}
+
+Fault read_switch_fault(const Json& json, const Scenario& read) {
+  require_known_keys(json, {"switch", "fault", "value", "after_s"});
+  const Fault fault{.fault = json.at("fault"),
+                    .value = json.at("value"),
+                    .after_s = json.value("after_s", 0.0),
+                    .switch_name = json.at("switch")};
+  const FatTree& tree = read.fabric;
+  require(tree.hosts_per_leaf > 0, "a switch's fault needs a fabric", "add the key fabric");
+  constexpr int most_nics = 64;
+  bool is_leaf = false;
+  bool is_spine = false;
+  for (int host = 0; host < read.hosts; host += tree.hosts_per_leaf) {
+    for (int rail = 0; rail < (read.topologies.empty() ? read.gpus : most_nics); ++rail)
+      is_leaf |= fault.switch_name == tree.leaf_of(host, rail);
+  }
+  for (int spine = 0; spine < tree.spines; ++spine)
+    is_spine |= fault.switch_name == FatTree::spine_name(spine);
+  require(is_leaf || is_spine, "there is no switch " + printable(fault.switch_name),
+          "name one that `shakedown-sim cabling` prints");
+  if (fault.fault == "uplinks_down") {
+    require(
+        is_leaf && fault.value >= 0 && fault.value <= tree.uplinks && fault.value == std::floor(fault.value),
+        "uplinks_down is out of range", "name a leaf, and a whole number of its uplinks");
+  } else {
+    require(fault.fault == "slow_switch", "unknown fault of a switch " + printable(fault.fault),
+            "use uplinks_down or slow_switch");
+    require(fault.value > 0 && fault.value <= 1, "slow_switch is out of range", "use a fraction above 0");
+  }
+  return fault;
+}
+
 Fault read_fault(const Json& json, const Scenario& read) {
+  if (json.contains("switch")) return read_switch_fault(json, read);
   require_known_keys(json, {"host", "part", "fault", "value", "during", "peer", "after_s"});
   Fault fault{.host = json.value("host", "*"),
               .part = json.value("part", "*"),
@@ -150,11 +199,7 @@ Scenario load() {
   require(read.spread >= 0 && read.spread < 1, "spread is out of range", "use a fraction, such as 0.005");
   read.gpus_per_switch = json.value("gpus_per_switch", 1);
   require(read.gpus_per_switch >= 1, "gpus_per_switch is out of range", "use 1 or more");
-  if (json.contains("fabric")) {
-    require_known_keys(json["fabric"], {"hosts_per_leaf"});
-    read.hosts_per_leaf = json["fabric"].at("hosts_per_leaf");
-    require(read.hosts_per_leaf >= 1, "hosts_per_leaf is out of range", "use 1 or more");
-  }
+  if (json.contains("fabric")) read.fabric = read_fabric(json["fabric"]);
   const Json topology = json.value("topology", Json::object());
   const Json by_host = topology.is_string() ? Json{{"*", topology}} : topology;
   for (const auto& item : by_host.items()) read.topologies[item.key()] = read_topology(item.value(), path);
@@ -198,6 +243,17 @@ double Scenario::path_fraction(int host, const std::string& nic, int peer) const
     if (joins(host, peer) || joins(peer, host)) fraction = std::min(fraction, planted.value);
   }
   return fraction;
+}
+
+FatTree Scenario::fabric_now() const {
+  FatTree tree = fabric;
+  for (const Fault& planted : faults) {
+    if (planted.switch_name.empty() || !has_begun(planted)) continue;
+    if (planted.fault == "slow_switch") tree.speeds[planted.switch_name] = planted.value;
+    if (planted.fault == "uplinks_down")
+      tree.uplinks_down[planted.switch_name] = static_cast<int>(planted.value);
+  }
+  return tree;
 }
 
 bool Scenario::plants(std::string_view fault) const {

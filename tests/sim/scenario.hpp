@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tests/sim/fat_tree.hpp"
 #include "tests/sim/platforms.hpp"
 
 namespace shakedown::sim {
@@ -15,9 +16,10 @@ struct Fault {
   std::string part;
   std::string fault;
   double value = 0;
-  std::string during;  // "collectives" or "peer_copies" limits a crash, hang or corruption to those.
-  std::string peer;    // The other host of a path.
-  double after_s = 0;  // How long after the launch it begins.
+  std::string during;       // "collectives" or "peer_copies" limits a crash, hang or corruption to those.
+  std::string peer;         // The other host of a path.
+  double after_s = 0;       // How long after the launch it begins.
+  std::string switch_name;  // In place of a host and a part.
 };
 
 // The file that SHAKEDOWN_SCENARIO names. docs/simulator.md describes it.
@@ -26,7 +28,7 @@ struct Scenario {
   int hosts = 1;
   int gpus = 8;
   int gpus_per_switch = 1;
-  int hosts_per_leaf = 0;  // 0 for a fabric in which all pairs are alike.
+  FatTree fabric;  // Without its faults. It has no hosts for each leaf if all pairs are alike.
   double noise = 0;
   double spread = 0;
   std::uint64_t seed = 1;
@@ -40,6 +42,8 @@ struct Scenario {
   double value(int host, const std::string& part, std::string_view fault, double otherwise) const;
   // What is left of the speed between a host's NIC and another host.
   double path_fraction(int host, const std::string& nic, int peer) const;
+  // With the faults that have begun.
+  FatTree fabric_now() const;
   // Whether any part has, or will have, this fault.
   bool plants(std::string_view fault) const;
 };

@@ -55,7 +55,8 @@ double healthy_value(const Task& task) {
   if (test.suite == "copy") return copy_gb_per_s(test);
   if (test.suite == "nccl") return collective_gb_per_s(task);
   if (test.suite == "rails") return 46.5;
-  if (test.suite == "rdma") return test.lower_is_better ? 3.5 : has(test.metric, "both_ways") ? 45 : 49;
+  if (test.suite == "rdma" || test.suite == "uplinks")
+    return test.lower_is_better ? 3.5 : has(test.metric, "both_ways") ? 45 : 49;
   if (test.suite != "gemm") return 45;
   return has(test.metric, "fp8") ? 1290 : has(test.metric, "16/") ? 720 : has(test.metric, "tf32") ? 380 : 52;
 }
@@ -134,6 +135,8 @@ Run Fleet::run() const {
         run.tasks.push_back(std::move(task));
         run.results.push_back(std::move(result));
       }
+      if (contention)
+        contention(run, std::span{run.tasks}.last(step.size()), std::span{run.results}.last(step.size()));
       ++number;
     }
     steps = judge::plan_retests(run);

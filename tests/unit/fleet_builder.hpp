@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,9 @@ namespace shakedown::fleets {
 // Changes a healthy result. The task has its step and its `retest_of`.
 using Fault = std::function<void(const Run& run, const Task& task, Result& result)>;
 
+// Changes the results of tasks that ran at the same time, after their faults.
+using Contention = std::function<void(const Run& run, std::span<const Task> step, std::span<Result> results)>;
+
 struct Fleet {
   Fleet(int hosts, int gpus, std::vector<std::string> suites = {}, std::string filter = "");
   Fleet(int hosts, const plan::HostOrder& host, Options chosen);
@@ -25,6 +29,7 @@ struct Fleet {
   Options options;
   std::string order = "{}";  // The expectation file.
   std::vector<Fault> faults;
+  Contention contention;
   double noise = 0.01;    // Of each sample.
   double spread = 0.005;  // Of each part's lasting offset.
   unsigned seed = 1;

@@ -11,6 +11,7 @@
 #include "core/pairing.hpp"
 #include "model/collectives.hpp"
 #include "model/names.hpp"
+#include "model/partners.hpp"
 
 namespace shakedown::suites {
 namespace fabric {
@@ -111,7 +112,7 @@ std::vector<Step> plan_over_hosts(const Inventory& inventory, const Options& opt
           {by_like.try_emplace(test.metric, std::make_shared<const Test>(test)).first->second, group});
     }
   };
-  for (const Pairs& round : hosts.size() > 2 ? pair_rounds(hosts.size(), 2) : std::vector<Pairs>{}) {
+  for (const Pairs& round : hosts.size() > 2 ? partner_rounds(inventory, hosts, 2) : std::vector<Pairs>{}) {
     std::vector<Hosts> pairs;
     for (const auto& [first, second] : round) pairs.push_back({hosts[first], hosts[second]});
     add_groups(Collective::all_reduce, "over_2_hosts", pairs);
@@ -148,10 +149,12 @@ std::vector<Step> plan_network(const Inventory& inventory, const Options& option
                      .resource = Resource::network,
                      .bytes = 8,
                      .cell = {"Latency between hosts", "half a round trip", "median"}};
+  Hosts hosts(inventory.hosts.size());
+  std::iota(hosts.begin(), hosts.end(), std::size_t{0});
   std::vector<Step> steps;
   for (const SharedTest& test :
        {std::make_shared<const Test>(bandwidth), std::make_shared<const Test>(latency)}) {
-    for (const Pairs& round : rounds_between(inventory.hosts.size(), options)) {
+    for (const Pairs& round : rounds_between(inventory, hosts, options)) {
       Step& step = steps.emplace_back();
       for (const auto& [first, second] : round) step.push_back({test, {first, second}});
     }
@@ -161,16 +164,16 @@ std::vector<Step> plan_network(const Inventory& inventory, const Options& option
 
 }  // namespace
 
-std::vector<Pairs> rounds_between(std::size_t hosts, const Options& options) {
+std::vector<Pairs> rounds_between(const Inventory& inventory, const Hosts& hosts, const Options& options) {
   // Two different good partners are enough to blame a host; the third is spare for a second fault.
-  if (options.profile != Profile::full) return pair_rounds(hosts, 3);
-  if (hosts > most_fully_paired_hosts) {
+  if (options.profile != Profile::full) return partner_rounds(inventory, hosts, 3);
+  if (hosts.size() > most_fully_paired_hosts) {
     throw UsageError{
-        fmt::format("--profile full tests every pair of hosts, and {} hosts are over its limit of {}", hosts,
-                    most_fully_paired_hosts),
+        fmt::format("--profile full tests every pair of hosts, and {} hosts are over its limit of {}",
+                    hosts.size(), most_fully_paired_hosts),
         "take the fleet in parts, use the quick profile, or leave rails and network out of --suite"};
   }
-  return pair_rounds(hosts, SIZE_MAX);
+  return pair_rounds(hosts.size(), SIZE_MAX);
 }
 
 Hosts hosts_with_gpus(const Inventory& inventory) {

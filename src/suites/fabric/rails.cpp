@@ -78,7 +78,7 @@ std::vector<Step> plan_rails(const Inventory& inventory, const Options& options)
   }
   std::map<std::pair<int, std::string>, std::shared_ptr<const Test>> tests;
   std::vector<Step> steps;
-  for (const Pairs& round : rounds_between(hosts.size(), options)) {
+  for (const Pairs& round : rounds_between(inventory, hosts, options)) {
     Step& step = steps.emplace_back();
     for (const auto& [first, second] : round) {
       for (const auto& [gpu, own] : obstacles[first]) {

@@ -12,7 +12,11 @@ namespace {
 
 // Every member takes the same number of samples of the same length, so that those who start together end so.
 Samples time_writes(rdma::Flow& flow, Traffic traffic, const Options& options) {
-  const Seconds burst{traffic == Traffic::latency ? 0.0005 : options.profile == Profile::full ? 0.05 : 0.01};
+  // Flows that are added up must overlap, though a fleet's workers start some milliseconds apart.
+  const Seconds burst{traffic == Traffic::latency        ? 0.0005
+                      : traffic == Traffic::uplinks      ? 0.1
+                      : options.profile == Profile::full ? 0.05
+                                                         : 0.01};
   return sample({.least = 9, .most = 9, .time_cap = Seconds{2}}, [&] {
     const rdma::Burst done = flow.write_for(burst);
     return done.took / static_cast<double>(done.writes);
@@ -29,6 +33,21 @@ Json describe(const rdma::Device& device, const rdma::Flow& flow, const rdma::Sh
   if (port.is_roce)
     details.update({{"gid_index", port.gid.index}, {"traffic_class", device.settings().traffic_class}});
   return details;
+}
+
+// Only the first member writes. The second checks the data, and gives the first's figure as its own.
+Measurement measure_one_way(TaskContext& context, unsigned queue_pairs) {
+  const rdma::Shape shape{context.test.bytes, queue_pairs, 1};
+  const rdma::Device device = open_own_adapter(context);
+  rdma::Flow flow{device, shape, own_memory(context)};
+  const bool writes = context.member.index == 0;
+  flow.connect(context.all_gather(flow.offer()).at(writes ? 1 : 0));
+  context.start_together();
+  Samples samples = writes ? time_writes(flow, Traffic::uplinks, context.options) : Samples{};
+  const std::string own = writes ? Json(gb_per_s(shape.message, median(samples))).dump() : "";
+  const double value = Json::parse(context.all_gather(own).front());
+  if (!writes) flow.check();
+  return {.value = value, .samples = std::move(samples), .details = describe(device, flow, shape)};
 }
 
 Measurement measure_flow(TaskContext& context, Traffic traffic) {
@@ -76,7 +95,9 @@ rdma::MakeBuffer own_memory(const TaskContext& context) {
 Measurement measure(TaskContext& context) {
   const Json params = context.test.params.parse();
   try {
-    return measure_flow(context, from_name<Traffic>(params.at("traffic").get<std::string>()));
+    const auto traffic = from_name<Traffic>(params.at("traffic").get<std::string>());
+    return traffic == Traffic::uplinks ? measure_one_way(context, params.at("queue_pairs"))
+                                       : measure_flow(context, traffic);
   } catch (const RemoteError&) {
     if (!params.at("optional")) throw;
     throw NotApplicable{"these two ports do not reach each other, and may be on separate fabrics by design"};

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/pairing.hpp"
+#include "model/partners.hpp"
 #include "suites/rdma/measure.hpp"
 #include "suites/rdma/tests.hpp"
 
@@ -16,8 +16,9 @@ enum class Memory { host, gpu };
 
 // Rounds of disjoint pairs, as indexes into Inventory::hosts, in which each of `hosts` meets `partners`
 // others.
-std::vector<Pairs> choose_partners(const std::vector<std::size_t>& hosts, std::size_t partners) {
-  std::vector<Pairs> rounds = pair_rounds(hosts.size(), partners);
+std::vector<Pairs> choose_partners(const Inventory& inventory, const std::vector<std::size_t>& hosts,
+                                   std::size_t partners) {
+  std::vector<Pairs> rounds = partner_rounds(inventory, hosts, partners);
   for (Pairs& round : rounds) {
     for (auto& [first, second] : round) std::tie(first, second) = std::pair{hosts[first], hosts[second]};
   }
@@ -35,8 +36,8 @@ class Planner {
     }
     // Two different good partners are enough to blame an adapter; the third is spare for a second fault.
     const bool is_full = options.profile == Profile::full;
-    const std::vector<Pairs> several = choose_partners(hosts_, is_full ? 6 : 3);
-    const std::vector<Pairs> few = choose_partners(hosts_, is_full ? 3 : 1);
+    const std::vector<Pairs> several = choose_partners(inventory, hosts_, is_full ? 6 : 3);
+    const std::vector<Pairs> few = choose_partners(inventory, hosts_, is_full ? 3 : 1);
     // From the inside out, so that a part that breaks a narrow test is left out of the wider ones.
     for (const Memory memory : {Memory::host, Memory::gpu}) add_loopbacks(memory);
     if (inventory.hosts.size() == 1) add_pairs_in_host();

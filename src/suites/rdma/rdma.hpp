@@ -5,5 +5,6 @@
 namespace shakedown::suites {
 
 Suite rdma_suite();
+Suite uplinks_suite();
 
 }  // namespace shakedown::suites

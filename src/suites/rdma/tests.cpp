@@ -6,12 +6,15 @@
 #include <nlohmann/json.hpp>
 
 #include "model/names.hpp"
+#include "model/sites.hpp"
 
 namespace shakedown::suites::raw_rdma {
 namespace {
 
 constexpr Bytes largest_message = MiB;
 constexpr Bytes latency_message = 8;
+// Hashed routes fill a leaf's uplinks to 89% with 4 for each NIC, 98% with 16 and 99.9% with 64.
+constexpr int queue_pairs_for_uplinks = 64;
 
 // Everything of an end that goes into its test.
 std::string key_of(const End& end) {
@@ -27,7 +30,9 @@ std::string key_of(const End& end) {
 Cell cell_of(Traffic traffic, const End& end, const std::string& reach) {
   const std::string memory = end.gpu != nullptr ? "GPU memory" : "host memory";
   const std::string what = traffic == Traffic::both_ways ? memory + ", both ways at once" : memory;
-  const char* table = reach == "loopback"           ? "RDMA writes in loopback"
+  const char* table = traffic == Traffic::uplinks
+                          ? "RDMA writes from a whole leaf to another, each NIC's share"
+                      : reach == "loopback"         ? "RDMA writes in loopback"
                       : reach == "in_host"          ? "RDMA writes between a host's adapters"
                       : traffic == Traffic::latency ? "RDMA write latency between hosts, round trip"
                                                     : "RDMA writes between hosts, slower direction";
@@ -79,6 +84,13 @@ Test TaskMaker::make_test(Traffic traffic, const std::vector<End>& ends, const c
       std::ranges::any_of(ends, [](const End& end) { return end.adapter->is_secondary; });
   if (is_optional) test.tolerance = Tolerance::advisory;
   Json params{{"traffic", name_of(traffic)}, {"optional", is_optional}};
+  if (traffic == Traffic::uplinks) {
+    test.name = "uplinks";
+    test.metric = uplink_flow_metric;
+    test.tolerance = Tolerance::unjudged;
+    params["queue_pairs"] = queue_pairs_for_uplinks;
+    params["optional"] = ends.front().adapter->nic->index != ends.back().adapter->nic->index;
+  }
   // Two hosts that are alike need one entry, and then a retest can give either of them a new partner.
   const bool are_alike = key_of(ends.front()) == key_of(ends.back());
   for (const End& end : std::span{ends}.first(are_alike ? 1 : 2)) {

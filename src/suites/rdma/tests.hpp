@@ -10,8 +10,9 @@
 
 namespace shakedown::suites::raw_rdma {
 
-enum class Traffic { write, both_ways, latency };
-constexpr auto names_of(Traffic) { return std::array{"write", "both_ways", "latency"}; }
+// `uplinks` is written by the first end alone, beside many other flows.
+enum class Traffic { write, both_ways, latency, uplinks };
+constexpr auto names_of(Traffic) { return std::array{"write", "both_ways", "latency", "uplinks"}; }
 
 // One member of a test.
 struct End {

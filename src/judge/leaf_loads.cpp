@@ -1,0 +1,139 @@
+#include "judge/leaf_loads.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "core/statistics.hpp"
+#include "model/nic_ends.hpp"
+
+namespace shakedown::judge {
+namespace {
+
+// A load that lacks more than this of a leaf's uplinks could miss a lost one.
+constexpr double nearly_full = 0.98;
+
+class LoadFinder {
+ public:
+  LoadFinder(const Run& run, const Standards& standards) : run_{run}, sites_{standards.sites()} {
+    for (const Cohort& cohort : standards.cohorts()) {
+      if (cohort.metric.basis != Basis::nic_pair) continue;
+      for (const std::size_t task : cohort.tasks) {
+        for (const NicEnd& end : nic_ends(run.tasks[task])) {
+          double& best = best_[key_of(end)];
+          best = std::max(best, run.results[task].value);
+        }
+      }
+    }
+  }
+
+  std::vector<LeafLoad> find() {
+    std::map<std::tuple<std::size_t, int, int>, std::vector<std::size_t>> flows;
+    for (std::size_t index = 0; index < run_.tasks.size(); ++index) {
+      const Task& task = run_.tasks[index];
+      if (!is_uplink_flow(*task.test) || run_.results[index].status != Status::measured) continue;
+      if (const auto ends = sites_.sites_of(task); ends && pair_speed(task) > 0)
+        flows[{task.step, ends->first, ends->second}].push_back(index);
+    }
+    find_usual_speed(flows);
+    std::vector<LeafLoad> loads;
+    std::map<std::size_t, std::size_t> load_of_task;
+    for (auto& [key, tasks] : flows) {
+      LeafLoad load = add_up(std::get<1>(key), std::get<2>(key), std::move(tasks));
+      if (const auto original = run_.tasks[load.tasks.front()].retest_of) {
+        // Fewer flows would have had an easier time.
+        const auto first = load_of_task.find(*original);
+        if (first != load_of_task.end() && loads[first->second].tasks.size() == load.tasks.size())
+          loads[first->second].repeat = load.share();
+        continue;
+      }
+      for (const std::size_t task : load.tasks) load_of_task[task] = loads.size();
+      loads.push_back(std::move(load));
+    }
+    return loads;
+  }
+
+ private:
+  using Key = std::tuple<std::size_t, int, bool>;
+  static Key key_of(const NicEnd& end) { return {end.host, end.nic, end.gpu.has_value()}; }
+
+  // That of the slower NIC with its best partner; 0 if either has had none.
+  double pair_speed(const Task& task) const {
+    const auto best_of = [&](const NicEnd& end) {
+      const auto best = best_.find(key_of(end));
+      return best == best_.end() ? 0 : best->second;
+    };
+    const std::vector<NicEnd> ends = nic_ends(task);
+    return std::min(best_of(ends.front()), best_of(ends.back()));
+  }
+
+  void find_usual_speed(const auto& flows) {
+    std::vector<double> speeds;
+    std::vector<double> per_gbit;
+    for (const auto& [key, tasks] : flows) {
+      const Task& task = run_.tasks[tasks.front()];
+      speeds.push_back(pair_speed(task));
+      if (const double cable = sites_.cable_gbit_per_s(nics_of(task).front()); cable > 0)
+        per_gbit.push_back(speeds.back() / cable);
+    }
+    if (!speeds.empty()) usual_speed_ = median(std::move(speeds));
+    if (!per_gbit.empty()) gb_per_gbit_ = median(std::move(per_gbit));
+  }
+
+  // Through each spine, the narrower of the two leaves' ways to it. 0 if unknown.
+  double gbit_per_s_between(int from, int to) const {
+    std::map<std::size_t, std::array<double, 2>> by_spine;
+    for (const int site : {from, to}) {
+      for (const std::size_t index : sites_.map().uplinks(sites_[site].leaves.front())) {
+        const Cable& cable = run_.inventory.fabric->cables[index];
+        by_spine[cable.to].at(site == from ? 0 : 1) += cable.gbit_per_s();
+      }
+    }
+    double sum = 0;
+    for (const auto& [spine, ways] : by_spine) sum += std::min(ways[0], ways[1]);
+    return sum;
+  }
+
+  double speed_that_fills(int site) const {
+    if (run_.inventory.fabric->knows_cables()) return sites_.uplink_gbit_per_s(site) * gb_per_gbit_;
+    return static_cast<double>(sites_.map().adapter_cables(sites_[site].leaves.front()).size()) *
+           usual_speed_;
+  }
+
+  LeafLoad add_up(int from, int to, std::vector<std::size_t> tasks) const {
+    LeafLoad load{from, to, std::move(tasks)};
+    std::vector<double> speeds;
+    std::vector<double> shares;
+    for (const std::size_t task : load.tasks) {
+      const double alone = pair_speed(run_.tasks[task]);
+      load.sum += run_.results[task].value;
+      load.expected += alone;
+      speeds.push_back(alone);
+      shares.push_back(run_.results[task].value / alone);
+    }
+    load.nominal =
+        std::max(load.expected, median(std::move(speeds)) * static_cast<double>(load.tasks.size()));
+    if (const double capacity = gbit_per_s_between(from, to) * gb_per_gbit_; capacity > 0) {
+      load.expected = std::min(load.expected, capacity);
+      load.nominal = std::min(load.nominal, capacity);
+    }
+    for (const int site : {from, to}) {
+      if (load.expected >= nearly_full * speed_that_fills(site)) load.filled.push_back(site);
+    }
+    load.is_uneven = summarize(std::move(shares)).cv() > 0.15;
+    return load;
+  }
+
+  const Run& run_;
+  const Sites& sites_;
+  std::map<Key, double> best_;
+  double usual_speed_ = 0;  // Of a pair.
+  double gb_per_gbit_ = 0;  // What a pair carries for each Gbit/s of its cable.
+};
+
+}  // namespace
+
+std::vector<LeafLoad> find_leaf_loads(const Run& run, const Standards& standards) {
+  return standards.sites().empty() ? std::vector<LeafLoad>{} : LoadFinder{run, standards}.find();
+}
+
+}  // namespace shakedown::judge
