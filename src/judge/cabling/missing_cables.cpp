@@ -139,13 +139,12 @@ class GapFinder {
         // The adapter may be there, with its factory description.
         if (unit.leaves.contains(position) || unnamed_[leaf] > unnamed_beside) continue;
         survey_.faults.push_back(
-            {like == 2 ? Severity::fail : Severity::warn,
-             Kind::missing,
-             {ComponentKind::cable, fmt::format("{} {} to {}", host->name, position, wiring_.name_of(leaf))},
+            {like == 2 ? Severity::fail : Severity::warn, Kind::missing,
+             FabricComponent{ComponentKind::cable,
+                             fmt::format("{} {} to {}", host->name, position, wiring_.name_of(leaf))},
              fmt::format("{} has no link on {}, which {} beside it have", host->name, position,
                          count_of(full.hosts.size(), "host")),
-             "check the port with ibstat on that host, and reseat or replace its cable",
-             in_run({host}),
+             "check the port with ibstat on that host, and reseat or replace its cable", in_run({host}),
              true});
       }
     }
@@ -178,15 +177,14 @@ class GapFinder {
       const std::string& beside = wiring_.name_of(unit.leaves.begin()->second);
       const bool is_sure = !name.empty() || (like == 2 && most_on_unknown_leaf_ < unit.hosts.size());
       survey_.faults.push_back(
-          {is_sure ? Severity::fail : Severity::warn,
-           Kind::missing,
-           {ComponentKind::leaf, name.empty() ? fmt::format("for {} beside {}", position, beside) : name},
+          {is_sure ? Severity::fail : Severity::warn, Kind::missing,
+           FabricComponent{ComponentKind::leaf,
+                           name.empty() ? fmt::format("for {} beside {}", position, beside) : name},
            fmt::format("this leaf is absent{}: the {} on {} have no link on {}, where other units have a "
                        "leaf. They are {}",
                        name.empty() ? "" : " (its name is inferred)", count_of(names.size(), "named host"),
                        beside, position, join_some(names, 3)),
-           "check that the switch is there and on, and that its uplinks are cabled",
-           in_run(unit.hosts),
+           "check that the switch is there and on, and that its uplinks are cabled", in_run(unit.hosts),
            true});
     }
   }
