@@ -8,23 +8,28 @@
 namespace shakedown::judge {
 
 void Uplinks::record_checks(Judgement& judgement) const {
+  std::map<std::pair<Against, double>, std::size_t> numbers;
   const auto record = [&](const Peers& peers, Against against, double usual, PeerLimits limits,
                           const char* source) {
     const double loss = limits.fail.value_or(limits.warn);
     const double limit = usual * (1 - loss);
-    Check check{.name = std::string{uplink_flow_metric},
-                .against = against,
-                .limit = 100 * limit,
-                .only_warns = !limits.fail,
-                .unit = "% of capacity",
-                .source = fmt::format("{:.3g}% under {}", 100 * loss, source),
-                .count = peers.loads.size()};
+    const auto [number, is_new] = numbers.try_emplace({against, limit}, judgement.checks.size());
+    if (is_new) {
+      judgement.checks.push_back({.name = std::string{uplink_flow_metric},
+                                  .against = against,
+                                  .limit = 100 * limit,
+                                  .only_warns = !limits.fail,
+                                  .unit = "% of capacity",
+                                  .source = fmt::format("{:.3g}% under {}", 100 * loss, source)});
+    }
+    Check& check = judgement.checks[number->second];
+    check.count += peers.loads.size();
     for (const LeafLoad* load : peers.loads) {
       const double margin = load->share() / std::max(limit, 1e-6) - 1;
       for (const std::size_t task : load->tasks) {
         TightestCheck& tightest = judgement.tightest[task];
         if (tightest.check < 0 || margin < tightest.margin)
-          tightest = {static_cast<int>(judgement.checks.size()), static_cast<float>(margin)};
+          tightest = {static_cast<int>(number->second), static_cast<float>(margin)};
       }
       if (const auto found = blamed_.find(load);
           found != blamed_.end() && load->share() < usual * (1 - limits.warn))
@@ -36,7 +41,6 @@ void Uplinks::record_checks(Judgement& judgement) const {
       check.where = fmt::format("{} to {}", place_of(run_.inventory, sites_.leaves_at(load->from).front()),
                                 place_of(run_.inventory, sites_.leaves_at(load->to).front()));
     }
-    judgement.checks.push_back(std::move(check));
   };
   for (const Peers& peers : peers_) {
     record(peers, Against::peers, peers.usual, peers.limits, "the sums between other leaves");
