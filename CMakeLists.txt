@@ -33,7 +33,7 @@ shakedown_module(topology topology shakedown_model PkgConfig::hwloc Threads::Thr
 shakedown_module(run src/run shakedown_journal shakedown_topology MPI::MPI_CXX)
 shakedown_module(rdma src/rdma shakedown_topology)
 shakedown_module(suites src/suites shakedown_model shakedown_rdma shakedown_topology)
-set_property(SOURCE src/suites/rdma/rdma.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+set_property(SOURCE src/suites/rdma/rdma.cpp src/suites/soak/nic_load.cpp APPEND PROPERTY COMPILE_DEFINITIONS
              SHAKEDOWN_HAS_VERBS=$<BOOL:${SHAKEDOWN_HAS_VERBS}>)
 shakedown_module(cli src/cli shakedown_plan shakedown_judge shakedown_report shakedown_import shakedown_run
                  shakedown_suites CLI11::CLI11)

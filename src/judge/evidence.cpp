@@ -12,7 +12,8 @@ void add_planned_readings(Evidence& evidence, const Task& task) {
   const Test& test = *task.test;
   const PlannedReadings planned = planned_readings(test, evidence.run.info.options);
   if (planned.nic_state) {
-    for (auto& [index, nic] : evidence.nics[task.hosts.front()]) nic.after_is_planned = true;
+    for (auto& [index, nic] : evidence.nics[task.hosts.front()])
+      nic.after_is_planned |= test.nics.empty() || std::ranges::count(test.nics, index) > 0;
   }
   if (!planned.telemetry) return;
   for (auto& [index, gpu] : evidence.gpus[task.hosts.front()]) {

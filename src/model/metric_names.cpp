@@ -35,6 +35,7 @@ constexpr std::array forms{
     "network/{bandwidth,latency}",
     "health/{gpu,nics}",
     "soak",
+    "soak/nics",
 };
 
 // Families whose names come from a log or from the size of a problem.

@@ -60,7 +60,7 @@ ResultReadings readings_of(const Test& test, const Result& result) {
   if (!mentions(result, "\"telemetry\"") && !mentions(result, "\"nics\"")) return {};
   const Json details = result.details.parse();
   ResultReadings readings;
-  if (const Json& members = at(details, "members"); members.is_array()) {
+  if (const Json& members = at(details, "members"); members.is_array() && test.nics.empty()) {
     for (const Json& member : members) readings.gpus.push_back(gpu_readings(test, member));
   } else if (details.contains("telemetry")) {
     readings.gpus.push_back(gpu_readings(test, details));
@@ -91,7 +91,7 @@ NicState state_of(const Nic& nic) { return decode<NicState>(nic.facts.parse()); 
 
 PlannedReadings planned_readings(const Test& test, const Options& options) {
   if (test.skip) return {};
-  if (test.metric == "health/nics") return {.nic_state = true};
+  if (test.metric == "health/nics" || test.metric == "soak/nics") return {.nic_state = true};
   if (test.metric == "health/gpu") return {.telemetry = true, .gpu_state = true};
   if (test.metric == "soak") return {.telemetry = true, .gpu_state = true, .gemm_series = true};
   const bool is_judged = test.tolerance == Tolerance::link || test.tolerance == Tolerance::compute;

@@ -19,9 +19,11 @@ void ActiveTask::go_on_from(const Result& checkpoint) {
   const Json details = checkpoint.details.parse();
   const Json stories = details.value("members", Json::array({details}));
   for (MemberState& member : members) {
-    const std::vector<int>& gpus = member.assigned.gpus;
-    const auto own = std::ranges::find_if(
-        stories, [&](const Json& story) { return !gpus.empty() && story.value("gpu", -1) == gpus.front(); });
+    const Member& assigned = member.assigned;
+    const auto own = std::ranges::find_if(stories, [&](const Json& story) {
+      return assigned.gpus.empty() ? story.value("nic", -1) == assigned.nic
+                                   : story.value("gpu", -1) == assigned.gpus.front();
+    });
     if (own != stories.end()) member.checkpoint = Result{.details = *own};
   }
 }

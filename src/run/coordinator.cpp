@@ -25,6 +25,10 @@ std::string worker_in(const Report& report) {
       report);
 }
 
+// A long load on a host's NICs is there to accompany the one on its GPUs, and ends with it.
+bool leads_long_loads(const Test& test) { return test.duration > Seconds{0} && test.nics.empty(); }
+const Skip leader_ended{.reason = "the load on this host's GPUs ended early"};
+
 }  // namespace
 
 Coordinator::Coordinator(const journal::History& history, std::vector<std::string> host_of_rank,
@@ -55,9 +59,13 @@ void Coordinator::update_quarantine(std::size_t step) {
 Actions Coordinator::start_step(const journal::TaskIndexes& tasks, const journal::TaskIndexes& next) {
   update_quarantine(run().tasks.at(tasks.front()).step);
   next_ = next;
+  std::set<std::size_t> idle_hosts;
   for (const std::size_t task : tasks) {
     const Result& earlier = run().results[task];
     Assignment assignment = assign_task(task);
+    const Task& planned = run().tasks[task];
+    if (assignment.skip && leads_long_loads(*planned.test)) idle_hosts.insert(planned.hosts.front());
+    if (!assignment.skip && idle_hosts.contains(planned.hosts.front())) assignment.skip = leader_ended;
     if (assignment.skip) {
       actions_.emplace_back(Record{task, skipped_result(*assignment.skip, earlier)});
       continue;
@@ -266,12 +274,25 @@ void Coordinator::settle(ActiveTask& active, Result result) {
   for (const ActiveTask::MemberState& member : active.members) {
     if (member.stage != MemberStage::done) workers_.remove(member.assigned.worker, true, actions_);
   }
+  // Wrong data does not end a load that is under way.
+  const bool ended_early =
+      result.status != Status::measured && (result.fault != Kind::corrupt || !active.has_a_checkpoint());
   Record record{active.id, std::move(result)};
   // Such a result follows its note, so that a journal cut between the two cannot lose the note.
   if (has_setup_problem(active)) {
     held_back_.push_back(std::move(record));
   } else {
     actions_.emplace_back(std::move(record));
+  }
+  if (leads_long_loads(*active.task.test) && ended_early) end_loads_beside(active.task);
+}
+
+void Coordinator::end_loads_beside(const Task& ended) {
+  for (ActiveTask& other : active_) {
+    if (other.settled || other.task.hosts != ended.hosts) continue;
+    Result so_far = other.has_a_checkpoint() ? result_so_far(other) : Result{};
+    so_far.is_checkpoint = other.has_a_checkpoint();
+    settle(other, skipped_result(leader_ended, std::move(so_far)));
   }
 }
 

@@ -47,6 +47,7 @@ class Coordinator {
   bool are_ranks_alive(ActiveTask& active);
   void release_ready_workers(Seconds now);
   void settle(ActiveTask& active, Result result);
+  void end_loads_beside(const Task& ended);
   void record_checkpoint(ActiveTask& active, Seconds now);
   void end_step();
 

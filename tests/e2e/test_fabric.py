@@ -219,7 +219,7 @@ def test_drain_commands_name_one_node_each_whatever_the_hosts_are_called(tmp_pat
 
 def test_the_first_member_to_finish_does_not_cut_the_others_off(tmp_path):
     run = simulate(tmp_path, "--suite", "soak", "--duration", "200ms", "--deadline", "10s", "--size", "64K")
-    assert [result["status"] for result in run.results(suite="soak")] == ["measured"]
+    assert [result["status"] for result in run.results(name="soak")] == ["measured"]
 
 
 def test_wrong_data_before_the_common_start_does_not_make_the_others_look_hung(tmp_path):

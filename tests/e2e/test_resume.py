@@ -155,8 +155,12 @@ def test_a_cut_run_of_the_release_opens_and_is_refused_as_another_builds(tmp_pat
     assert shakedown("report", run.directory).returncode in (1, 3)
 
 
+def checkpoints_of(out, part="gpu"):
+    return [record for record in records_in(out) if record.get("checkpoint") and part in record["details"]]
+
+
 def soaked_for(out):
-    checkpoints = [record for record in records_in(out) if record.get("checkpoint")]
+    checkpoints = checkpoints_of(out)
     return checkpoints[-1]["details"]["elapsed_s"] if checkpoints else 0
 
 
@@ -170,7 +174,8 @@ def test_a_killed_soak_goes_on_for_the_time_that_it_has_left_and_keeps_what_it_f
         assert (alive.returncode, "still alive" in alive.stderr) == (2, True)
         wait_for(lambda: soaked_for(out) >= 3)
         signal_all(tmp_path, signal.SIGKILL)
-    so_far = [record for record in records_in(out) if record.get("checkpoint")][-1]["details"]["members"][0]
+    so_far = checkpoints_of(out)[-1]["details"]["members"][0]
+    nic_so_far = checkpoints_of(out, "nic")[-1]["details"]["members"][0]["series"]["lines"][0]["values"][:-1]
 
     run = resume(tmp_path, gpus=2)
     assert (run.code, run.failures) == ((1, [("node1", "gpu1", "corrupt")]) if faults else (0, [])), run.output
@@ -179,8 +184,10 @@ def test_a_killed_soak_goes_on_for_the_time_that_it_has_left_and_keeps_what_it_f
     assert 5.5 < story["elapsed_s"] < 6 + so_far["elapsed_s"]
     first_half = so_far["series"]["lines"][0]["values"][:-1]
     assert story["series"]["lines"][0]["values"][: len(first_half)] == first_half
-    times = [record["details"]["elapsed_s"] for record in records_in(out) if record.get("checkpoint")]
+    times = [record["details"]["elapsed_s"] for record in checkpoints_of(out)]
     assert min(times[-5:]) > 3
+    (nics,) = run.results(name="soak_nic0_nic1")
+    assert nics["details"]["members"][0]["series"]["lines"][0]["values"][: len(nic_so_far)] == nic_so_far
 
 
 @pytest.mark.parametrize("rank", [0, 2])

@@ -1,7 +1,7 @@
 """The simulator's switches, under mpirun. The judge's rules for them are in tests/unit/uplinks_test.cpp."""
 
 import pytest
-from harness import SIM, execute, needs_simulator, shakedown, simulate, write_scenario
+from harness import SIM, execute, fault, needs_simulator, shakedown, simulate, write_scenario
 
 pytestmark = needs_simulator
 
@@ -52,6 +52,17 @@ def test_a_lost_uplink_and_a_slow_switch_are_named_and_no_host_is_drained(tmp_pa
     assert run.code == 1, run.output
     assert components(run) == [("leaf", "leaf2_1", ["node3", "node4"]), ("leaf", "leaf3_0", ["node5", "node6"])]
     assert "scontrol" not in run.format("drain")
+
+
+def test_the_soak_loads_the_nics_and_a_bad_one_costs_only_its_own_host(tmp_path):
+    faults = [fault("node2", "nic1", "port_errors"), fault("node3", "nic0", "corrupts_sent_data")]
+    arguments = ("--suite", "soak", "--duration", "1s", "--size", "64K")
+    run = simulate(tmp_path, *arguments, hosts=3, gpus=2, fabric=fabric(), faults=faults)
+    assert [host["verdict"] for host in run.report["hosts"]] == ["pass", "fail", "fail"], run.output
+    assert [(host, kind) for host, _, kind in run.failures] == [("node2", "errors"), ("node3", "corrupt")]
+    (healthy,) = run.results(host="node1", name="soak_nic0_nic1")
+    assert healthy["value"] == pytest.approx(49, rel=0.05)
+    assert [result["status"] for result in run.results(name="soak")] == ["measured"] * 3
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "model/inventory.hpp"
+#include "model/names.hpp"
 #include "model/serialize.hpp"
 
 namespace shakedown::suites::soak {
@@ -36,16 +36,16 @@ Telemetry combined(const Telemetry& earlier, Telemetry later) {
 
 }  // namespace
 
-Record::Record(int gpu, Seconds duration, const JsonText& earlier)
-    : gpu_{gpu}, first_interval_{std::min(duration / 40, Seconds{2})} {
+Record::Record(Component part, Seconds duration, const JsonText& earlier)
+    : part_{part}, first_interval_{std::min(duration / 40, Seconds{2})} {
   if (!earlier.empty()) restore(earlier.parse());
 }
 
 void Record::restore(const Json& earlier) {
   earlier_time_ = now_ = Seconds{earlier.at("elapsed_s").get<double>()};
-  earlier_telemetry_ = decode<Telemetry>(earlier.at("telemetry"));
+  if (earlier.contains("telemetry")) earlier_telemetry_ = decode<Telemetry>(earlier.at("telemetry"));
   rounds_ = earlier.at("rounds");
-  sum_of_tflops_ = earlier.at("mean_tflops").get<double>() * static_cast<double>(rounds_);
+  sum_of_rates_ = earlier.at(mean_key()).get<double>() * static_cast<double>(rounds_);
   wrong_checks_ = earlier.at("wrong_checks");
   first_wrong_ = earlier.value("first_wrong", "");
   wrong_is_own_ = earlier.value("wrong_is_own", false);
@@ -70,9 +70,9 @@ void Record::plot(const char* name, const char* unit, std::optional<double> valu
       .series.add(now_, *value);
 }
 
-void Record::add_gemm(double tflops) {
-  sum_of_tflops_ += tflops;
-  plot("gemm", "TFLOP/s", tflops);
+void Record::add_rate(const char* name, const char* unit, double rate) {
+  sum_of_rates_ += rate;
+  plot(name, unit, rate);
 }
 
 void Record::note_wrong(const std::string& evidence, bool is_own) {
@@ -85,25 +85,33 @@ std::optional<WrongData> Record::wrong() const {
   if (wrong_checks_ == 0) return std::nullopt;
   return WrongData{
       fmt::format("{} checks in {} rounds found wrong data; first, {}", wrong_checks_, rounds_, first_wrong_),
-      wrong_is_own_ ? std::vector{gpu_part(gpu_)} : std::vector<std::string>{}};
+      wrong_is_own_ ? std::vector{label_of(part_)} : std::vector<std::string>{}};
 }
 
-Json Record::details(const Telemetry& telemetry) const {
+Json Record::details() const {
   Json lines = Json::array();
   for (const Line& line : lines_) {
     std::vector<double> values = line.series.means();
     for (double& value : values) value = std::round(value * 1000) / 1000;
     lines.push_back({{"name", line.name}, {"unit", line.unit}, {"values", values}});
   }
-  Json details{{"gpu", gpu_},
-               {"rounds", rounds_},
-               {"mean_tflops", mean_tflops()},
-               {"wrong_checks", wrong_checks_},
-               {"elapsed_s", now_.count()},
-               {"telemetry", encode(combined(earlier_telemetry_, telemetry))},
-               {"series", {{"interval_s", lines_.front().series.interval().count()}, {"lines", lines}}}};
+  Json details{
+      {name_of(part_.kind), part_.index},
+      {"rounds", rounds_},
+      {mean_key(), mean_rate()},
+      {"wrong_checks", wrong_checks_},
+      {"elapsed_s", now_.count()},
+      {"series",
+       {{"interval_s", (lines_.empty() ? first_interval_ : lines_.front().series.interval()).count()},
+        {"lines", lines}}}};
   if (wrong_checks_ > 0) details.update({{"first_wrong", first_wrong_}, {"wrong_is_own", wrong_is_own_}});
   return details;
+}
+
+Json Record::details(const Telemetry& telemetry) const {
+  Json all = details();
+  all["telemetry"] = encode(combined(earlier_telemetry_, telemetry));
+  return all;
 }
 
 }  // namespace shakedown::suites::soak

@@ -57,7 +57,7 @@ Measurement measure(TaskContext& context) {
   gpu::Sampler sampler{gpu};
   context.start_together();
 
-  Record record{gpu.index, context.test.duration, context.earlier};
+  Record record{{.kind = ComponentKind::gpu, .index = gpu.index}, context.test.duration, context.earlier};
   const auto so_far = [&] {
     Telemetry telemetry = sampler.so_far();
     GpuState state = gpu::Sensors{gpu}.state(1);
@@ -65,7 +65,7 @@ Measurement measure(TaskContext& context) {
     if (context.options.ranks_per_gpu > 1) telemetry.other_processes = state.other_processes = std::nullopt;
     Json details = record.details(telemetry);
     details.update({{"memory_tested_bytes", memory.covered()}, {"state", encode(state)}});
-    return Measurement{.value = record.mean_tflops(), .details = details};
+    return Measurement{.value = record.mean_rate(), .details = details};
   };
   const Seconds between_checkpoints = std::min(context.test.duration / 20, context.options.deadline / 4);
   Seconds last_checkpoint = record.now();
@@ -75,7 +75,7 @@ Measurement measure(TaskContext& context) {
     if (collectives) collectives->begin();
     copies.begin();
     memory.begin();
-    record.add_gemm(run_products(product, timer, record));
+    record.add_rate("gemm", "TFLOP/s", run_products(product, timer, record));
     add(record, "copy to GPU", copies.end());
     add(record, "memory test", memory.end());
     if (collectives) add(record, "all-reduce", collectives->end(), false);
