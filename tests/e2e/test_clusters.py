@@ -49,6 +49,7 @@ def wait_for_text(path, text, count=1):
     wait_for(lambda: path.exists() and path.read_text().count(text) >= count, 60)
 
 
+@pytest.mark.timed
 def test_a_healthy_network_passes_with_every_pair_near_the_cap(hosts, tmp_path):
     for attempt in range(HEALTHY_RUNS):
         run = measure_network(hosts, tmp_path / str(attempt))
@@ -58,6 +59,7 @@ def test_a_healthy_network_passes_with_every_pair_near_the_cap(hosts, tmp_path):
         assert values == pytest.approx([CAP_GB_PER_S] * 9, rel=0.1)
 
 
+@pytest.mark.timed
 def test_one_slow_host_is_named_alone(hosts, tmp_path):
     execute(NETNS, "slow", "node4", "100mbit", env=hosts)
     run = measure_network(hosts, tmp_path / "out", "--size", "2MiB")
@@ -65,6 +67,7 @@ def test_one_slow_host_is_named_alone(hosts, tmp_path):
     assert run.findings("fail")[0]["peer"] is None
 
 
+@pytest.mark.timed
 def test_one_slow_pair_is_a_path_and_neither_host_is_blamed(hosts, tmp_path):
     execute(NETNS, "slow", "node2", "100mbit", "node5", env=hosts)
     run = measure_network(hosts, tmp_path / "out", "--profile", "full", "--size", "2MiB")

@@ -156,7 +156,7 @@ PHASES = {
     "gemm": ("--suite", "gemm,soak", "--profile", "full"),
     "nccl": ("--suite", "nccl,soak", "--size", "1M:9M:64K"),
     "soak": ("--suite", "memory,soak"),
-    "network": ("--suite", "network", "--size", "64MiB", "--profile", "full"),
+    "network": ("--suite", "network,soak", "--size", "64MiB", "--profile", "full"),
 }
 
 
