@@ -156,7 +156,7 @@ PHASES = {
     "gemm": ("--suite", "gemm,soak", "--profile", "full"),
     "nccl": ("--suite", "nccl,soak", "--size", "1M:9M:64K"),
     "soak": ("--suite", "memory,soak"),
-    "network": ("--suite", "network,soak", "--size", "64MiB", "--profile", "full"),
+    "network": ("--suite", "network", "--size", "64MiB", "--profile", "full"),
 }
 
 
@@ -164,9 +164,11 @@ PHASES = {
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=["scancel", "ctrl-c"])
 def test_a_stop_in_any_phase_is_incomplete_blames_nothing_and_keeps_every_result(tmp_path, phase, number):
     out = tmp_path / "out"
-    environment = {**os.environ, **write_scenario(tmp_path, hosts=4, gpus=2), "SHAKEDOWN": str(SIM)}
+    # The network suite has to be made long by the number of pairs.
+    hosts = 16 if phase == "network" else 4
+    environment = {**os.environ, **write_scenario(tmp_path, hosts=hosts, gpus=2), "SHAKEDOWN": str(SIM)}
     command = [ROOT / "launch/shakedown-mpirun", *PHASES[phase], "--out", out]
-    with job_of(tmp_path, command, {**environment, "SHAKEDOWN_RANKS_PER_HOST": "4", **SHARED_MEMORY}) as job:
+    with job_of(tmp_path, command, {**environment, "SHAKEDOWN_RANKS_PER_HOST": str(hosts), **SHARED_MEMORY}) as job:
         wait_for(lambda: (out / "report.html").exists() if phase == "start-up" else in_flight(out) == phase)
         finished = len(journalled(out))
         # A terminal signals its foreground group, and Slurm every process of the job.

@@ -42,7 +42,7 @@ Filter on_one_part(const Run& healthy, std::size_t first) {
   };
 }
 
-void expect_every_cut_to_show(Fleet fleet) {
+void expect_every_cut_to_show(const Fleet& fleet) {
   const Judged healthy{fleet};
   ASSERT_TRUE(healthy.is_clean()) << healthy.text();
   std::map<std::pair<std::string, Bytes>, std::size_t> kinds;
