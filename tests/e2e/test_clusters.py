@@ -101,6 +101,7 @@ def assert_only_these_fail(run, victims, count=6):
     ],
     ids=str,
 )
+@pytest.mark.timed
 def test_one_command_fails_the_hosts_that_die_and_passes_the_others(hosts, tmp_path, deaths):
     deadline, launch = 4, 10
     out = tmp_path / "out"
@@ -120,6 +121,7 @@ def test_one_command_fails_the_hosts_that_die_and_passes_the_others(hosts, tmp_p
     assert_only_these_fail(run, [victim for victim, _ in deaths])
 
 
+@pytest.mark.timed
 def test_a_host_that_cannot_be_reached_and_one_that_never_joins_are_named(hosts, tmp_path):
     wrapper = tmp_path / "shakedown"
     wrapper.write_text(f'#!/bin/sh\n[ "$(uname -n) $1" != "node5 run" ] || exit 1\nexec {REAL} "$@"\n')

@@ -34,6 +34,7 @@ def launch(hosts, out, *arguments, **env):
     return Run(out, execute(*command, env={**hosts, **env}, timeout=60))
 
 
+@pytest.mark.timed
 def test_dockers_bridge_on_every_host_does_not_hang_open_mpi(hosts, tmp_path):
     bridge = "ip link add docker0 up type bridge && ip address add 172.17.0.1/16 dev docker0"
     for host in ("node1", "node2"):
@@ -42,6 +43,7 @@ def test_dockers_bridge_on_every_host_does_not_hang_open_mpi(hosts, tmp_path):
 
 
 @needs_mpich
+@pytest.mark.timed
 def test_a_build_with_mpich_runs_under_its_own_launcher(hosts, tmp_path):
     remote = {"HYDRA_LAUNCHER": "rsh", "HYDRA_LAUNCHER_EXEC": str(tmp_path / "net/rsh")}
     (tmp_path / "hosts").write_text("node1\r\nnode2\r\n")
@@ -78,6 +80,7 @@ def slurm(site):
 
 
 @needs_mpich
+@pytest.mark.timed
 def test_a_build_with_mpich_runs_under_sbatch_with_pmi2(slurm, tmp_path):
     # Not --wait, which looks only after 2, 10 and 42 s.
     command = ["sbatch", "--parsable", "--nodes=2", ROOT / "launch/shakedown.sbatch", *HOST_SUITES, "--out", "out"]
