@@ -98,7 +98,8 @@ Losses losses_by_last_words(const std::vector<RollEntry>& roll) {
                         check_the_launch});
     }
   }
-  return 2 * losses.size() <= hosts.size() ? losses : Losses{};
+  const bool are_few = losses.size() == 1 ? hosts.size() > 1 : 3 * losses.size() <= hosts.size();
+  return are_few ? losses : Losses{};
 }
 
 // A machine may be listed by an address or an alias, which the run does not know it by.
@@ -122,7 +123,6 @@ bool did_most_answer(const Aftermath& aftermath, const History& history) {
 }
 
 Losses losses_by_answers(const Aftermath& aftermath, const History& history) {
-  if (!did_most_answer(aftermath, history)) return {};
   const Names machines = machines_of(aftermath);
   // A host that never signed may only lack the folder, unless the others were still waiting for it in
   // MPI_Init.
@@ -149,7 +149,18 @@ Loss never_started(const std::string& host) {
 }
 
 Losses find_losses(const Aftermath& aftermath, const History& history) {
-  return aftermath.answers ? losses_by_answers(aftermath, history) : losses_by_last_words(aftermath.roll);
+  // A launcher that loses a machine may kill healthy ranks without a signal. So a missing last word counts
+  // only once every machine has answered.
+  Losses by_words = losses_by_last_words(aftermath.roll);
+  if (!aftermath.answers) {
+    if (machines_of(aftermath).size() > 1)
+      std::erase_if(by_words, [](const Loss& loss) { return loss.kind != Kind::hang; });
+    return by_words;
+  }
+  if (!did_most_answer(aftermath, history)) return {};
+  Losses by_answers = losses_by_answers(aftermath, history);
+  if (by_answers.empty()) return by_words;
+  return by_answers;
 }
 
 Names machines_left(const Aftermath& aftermath, const History& history) {

@@ -15,10 +15,12 @@ using enum LastWord;
 // One rank on each of node1, node2 and so on.
 Aftermath launch_of(const std::vector<LastWord>& words, bool has_joined = true) {
   Aftermath aftermath;
+  aftermath.answers.emplace();
   for (const LastWord word : words) {
     const std::string name = "node" + std::to_string(aftermath.roll.size() + 1);
     aftermath.roll.push_back({static_cast<int>(aftermath.roll.size()), name, has_joined ? name : "", word});
     aftermath.listed.push_back(name);
+    aftermath.answers->emplace(name, name);
   }
   return aftermath;
 }
@@ -47,6 +49,15 @@ TEST(RollCall, AJobThatWasKilledOrStoppedAsAWholeLosesNoHost) {
   EXPECT_EQ(lost_in(launch_of({none})), Names{});
   EXPECT_EQ(lost_in(launch_of({none, none, left, none})), Names{});
   EXPECT_EQ(lost_in(launch_of({left, left, left})), Names{});
+}
+
+TEST(RollCall, RanksThatTheLauncherKilledOnLosingAMachineAreNotLost) {
+  Aftermath aftermath = launch_of({left, left, none, left, left, left});
+  aftermath.answers->erase("node4");
+  EXPECT_EQ(lost_in(aftermath), Names{"node4"});
+  aftermath.answers.reset();
+  EXPECT_EQ(lost_in(aftermath), Names{});
+  EXPECT_EQ(lost_in(launch_of({left, left, none, left, none, none})), Names{});
 }
 
 TEST(RollCall, RanksThatRank0sAbortKilledAreNotLost) {
@@ -79,7 +90,7 @@ TEST(RollCall, MachinesListedByAddressOrWithADomainAreMatchedToTheirHosts) {
   history.become_ready(0);
   Aftermath aftermath = launch_of({left, none, left, left});
   aftermath.listed = {"NODE1.example.org", "10.0.0.2", "10.0.0.3", "10.0.0.4"};
-  EXPECT_EQ(lost_in(aftermath, history), Names{"node2"});
+  history.add_loss({"node2"});
   aftermath.answers = {{{"NODE1.example.org", "node1"}, {"10.0.0.2", "node2"}, {"10.0.0.3", "node3"}}};
   EXPECT_EQ(lost_in(aftermath, history), Names{"node4"});
   EXPECT_EQ(machines_left(aftermath, history), (Names{"NODE1.example.org", "10.0.0.3"}));
