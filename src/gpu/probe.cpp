@@ -25,6 +25,7 @@ Gpu describe(int ordinal, int count) {
   gpu.memory = properties.totalGlobalMem;
   gpu.l2_cache = static_cast<Bytes>(properties.l2CacheSize);
   gpu.compute_capability = properties.major * 10 + properties.minor;
+  gpu.sm_count = properties.multiProcessorCount;
   gpu.mig = gpu.model.find(" MIG ") != std::string::npos;
   for (int peer = 0; peer < count; ++peer) {
     if (peer == ordinal) continue;

@@ -79,6 +79,7 @@ struct Gpu : PciDevice {
   Bytes memory = 0;
   Bytes l2_cache = 0;
   int compute_capability = 0;  // 90 for 9.0.
+  int sm_count = 0;            // 0 in older journals.
   bool mig = false;            // A slice of a GPU.
   std::vector<PeerLink> peers;
   std::optional<int> nic;       // The RDMA adapter of its rail.

@@ -53,7 +53,7 @@ struct Efficiency {
   double fail = 0;
 };
 
-enum class Arithmetic { fp64, fp32, tf32, fp16, fp8 };
+enum class Arithmetic { fp64, fp32, tf32, fp16, fp8, int8 };
 
 // How a test's speed follows from its route.
 struct Rating {

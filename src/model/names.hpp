@@ -17,7 +17,7 @@ constexpr auto names_of(Status) {
   return std::array{"measured", "failed", "timed_out", "not_run", "not_applicable"};
 }
 constexpr auto names_of(Execution) {
-  return std::array{"one_worker", "worker_per_gpu", "ranks", "worker_per_nic"};
+  return std::array{"one_worker", "worker_per_gpu", "ranks", "worker_per_nic", "worker_per_end"};
 }
 constexpr auto names_of(Resource) {
   return std::array{"none", "pcie", "hbm", "peer_link", "nic", "network", "host_memory", "compute"};
@@ -27,7 +27,7 @@ constexpr auto names_of(Source) { return std::array{"measured", "simulated", "im
 constexpr auto names_of(Verdict) { return std::array{"pass", "fail", "incomplete"}; }
 constexpr auto names_of(Severity) { return std::array{"warn", "fail"}; }
 constexpr auto names_of(ComponentKind) {
-  return std::array{"host", "numa", "gpu", "nic", "rail", "path", "leaf", "spine", "cable"};
+  return std::array{"host", "numa", "gpu", "nic", "rail", "path", "leaf", "spine", "cable", "nvlink_domain"};
 }
 constexpr auto names_of(Against) { return std::array{"floor", "rated", "peers", "derived", "exact"}; }
 constexpr auto names_of(Outcome) { return std::array{"pass", "warn", "fail"}; }

@@ -25,6 +25,10 @@ struct Options {
   bool host_only = false;
   bool telemetry = true;  // Sample the sensors during copies and GEMM.
   int ranks_per_gpu = 1;  // NCCL ranks; more than one only to test NCCL on a single GPU.
+  // To test the screen: which result it spoils by one bit, as "fp32:17" or "memory:4096".
+  std::string test_flip;
+  // To test the nvlink suite on one GPU: two workers share its memory by file descriptors, or fabric handles.
+  std::string test_handles;
   // Jobs may be running: GPUs in use are left alone, and a hung one is looked for first.
   bool in_service = false;
 

@@ -28,6 +28,31 @@ struct PcieHop {
 // Counts since the driver was loaded, by name.
 using Counters = std::map<std::string, double>;
 
+// A GPU's membership of the NVLink fabric, in NVML's numbers.
+struct NvlinkFabric {
+  int state = 0;        // 1 not started, 2 in progress, 3 completed.
+  int status = 0;       // NVML's code for how the registration ended; 0 is success.
+  std::string cluster;  // Its UUID. Empty where the fabric stays inside the host.
+  unsigned clique = 0;
+  unsigned health_mask = 0;
+  int health_summary = 0;  // 1 healthy, 2 unhealthy, 3 of limited capacity; 0 if the driver gives none.
+};
+
+// Where a GPU sits in a rack.
+struct RackPlace {
+  std::string chassis_serial;
+  int slot = 0;
+  int tray = 0;
+  int module = 0;
+};
+
+// The links between a Grace CPU and its GPU, which carry host copies in place of PCIe.
+struct C2cLinks {
+  int fitted = 0;
+  int up = 0;
+  double gb_per_s = 0;  // Of one link, one way.
+};
+
 struct GpuState {
   std::string serial;
   std::string vbios;
@@ -41,6 +66,15 @@ struct GpuState {
   std::optional<bool> ecc_enabled;
   std::optional<int> other_processes;
   Counters counters;
+  std::optional<int> recovery_action;  // What the driver says that the GPU needs; 0 for nothing.
+  std::optional<bool> repair_pending;  // Of a memory channel or a TPC.
+  std::optional<bool> sram_threshold_exceeded;
+  std::optional<double> nvlink_bit_error_rate;  // The worst link's, after correction.
+  std::optional<double> nvlink_gb_per_s;        // Of the slowest link that is up, one way.
+  std::vector<int> nvlinks_down;                // Their numbers.
+  std::optional<NvlinkFabric> fabric;
+  std::optional<RackPlace> place;
+  std::optional<C2cLinks> c2c;
 };
 
 // A GPU while a test ran on it.

@@ -18,7 +18,7 @@ enum class Verdict { pass, fail, incomplete };
 enum class Severity { warn, fail };
 enum class Kind { slow, corrupt, crash, hang, missing, link_state, throttled, errors, flaky, setup };
 
-enum class ComponentKind { host, numa, gpu, nic, rail, path, leaf, spine, cable };
+enum class ComponentKind { host, numa, gpu, nic, rail, path, leaf, spine, cable, nvlink_domain };
 
 // A host, or one of its parts by the label that reports use. model/component.hpp has the typed form.
 struct Suspect {
@@ -98,6 +98,25 @@ struct Resumption {
   std::vector<Rank> ranks;  // The inventory has those of the first launch.
 };
 
+// An error that the GPU driver reported during the run.
+struct Xid {
+  std::size_t host = 0;
+  std::string pci;  // Of the GPU or NVSwitch.
+  int number = 0;
+  bool from_switch = false;         // An SXid.
+  std::string text;                 // The kernel log's line; NVML gives only the number.
+  std::optional<std::size_t> task;  // The one that was running on that GPU, or had last run.
+  Seconds after{0};                 // Since the run began.
+};
+
+// How a host's Xids were listened for.
+struct XidWatch {
+  std::size_t host = 0;
+  std::vector<int> gpus;  // Those whose events NVML delivers.
+  bool reads_kernel_log = false;
+  std::string trouble;  // Why a source is missing, or why the watch ended early.
+};
+
 // Everything that a journal holds.
 struct Run {
   RunInfo info;
@@ -109,6 +128,8 @@ struct Run {
   std::vector<Resumption> resumptions;
   // Those that died, fell silent or never started. Each has a note, and takes no further part.
   std::vector<std::size_t> lost_hosts;
+  std::vector<Xid> xids;
+  std::vector<XidWatch> xid_watches;
 };
 
 enum class Against { floor, rated, peers, derived, exact };

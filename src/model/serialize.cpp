@@ -23,7 +23,7 @@ void fields(PeerLink& value, auto visit) { FIELD(gpu), FIELD(accessible), FIELD(
 void fields(Gpu& value, auto visit) {
   pci_fields(value, visit), FIELD(uuid), FIELD(rank), FIELD(visible_to), FIELD(binding), FIELD(memory);
   FIELD(l2_cache), FIELD(compute_capability), FIELD(mig), FIELD(peers), FIELD(nic), FIELD(facts);
-  FIELD(extra_nics);
+  FIELD(extra_nics), FIELD(sm_count);
 }
 void fields(Host& value, auto visit) {
   FIELD(name), FIELD(cpu_model), FIELD(numa_nodes), FIELD(gpus), FIELD(unseen_gpus), FIELD(nics),
@@ -51,7 +51,7 @@ void fields(RankReport& value, auto visit) {
   FIELD(probe), FIELD(settings);
 }
 void fields(Options& value, auto visit) {
-  FIELD(in_service);
+  FIELD(in_service), FIELD(test_flip), FIELD(test_handles);
   FIELD(profile), FIELD(suites), FIELD(filter), FIELD(sizes), FIELD(bars), FIELD(host_only), FIELD(telemetry),
       FIELD(ranks_per_gpu);
   FIELD(has_duration), FIELD(partial), FIELD(fabric);
@@ -65,6 +65,7 @@ void fields(Test& value, auto visit) {
   FIELD(elastic), visit("duration_s", value.duration), FIELD(skip), FIELD(parts), visit("like", value.metric),
       FIELD(resource);
   FIELD(tolerance), FIELD(bytes), FIELD(cell), FIELD(params), FIELD(environment);
+  visit("expected_s", value.expected);
 }
 void fields(Suspect& value, auto visit) { FIELD(host), FIELD(part); }
 void fields(Result& value, auto visit) {
@@ -86,11 +87,18 @@ void fields(RunInfo& value, auto visit) {
 }
 void fields(PcieLink& value, auto visit) { FIELD(generation), FIELD(width); }
 void fields(PcieHop& value, auto visit) { FIELD(pci), FIELD(now), FIELD(capable); }
+void fields(NvlinkFabric& value, auto visit) {
+  FIELD(state), FIELD(status), FIELD(cluster), FIELD(clique), FIELD(health_mask), FIELD(health_summary);
+}
+void fields(RackPlace& value, auto visit) { FIELD(chassis_serial), FIELD(slot), FIELD(tray), FIELD(module); }
+void fields(C2cLinks& value, auto visit) { FIELD(fitted), FIELD(up), FIELD(gb_per_s); }
 void fields(GpuState& value, auto visit) {
   FIELD(serial), FIELD(vbios), FIELD(link_capable), FIELD(nvlinks_up), FIELD(nvlinks_fitted),
       FIELD(hbm_gb_per_s);
   FIELD(max_sm_mhz), FIELD(power_limit_w), FIELD(default_power_limit_w), FIELD(ecc_enabled),
       FIELD(other_processes), FIELD(counters);
+  FIELD(recovery_action), FIELD(repair_pending), FIELD(sram_threshold_exceeded), FIELD(nvlink_bit_error_rate);
+  FIELD(nvlink_gb_per_s), FIELD(nvlinks_down), FIELD(fabric), FIELD(place), FIELD(c2c);
 }
 void fields(Telemetry& value, auto visit) {
   FIELD(readings), FIELD(link), FIELD(hops), FIELD(sm_mhz), FIELD(lowest_sm_mhz), FIELD(memory_mhz),

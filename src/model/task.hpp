@@ -20,6 +20,7 @@ enum class Execution {
   worker_per_gpu,  // On each host of the task; they meet through TaskContext::all_gather.
   ranks,           // One rank on each of two hosts, through MPI.
   worker_per_nic,  // See model/nic_ends.hpp. They too meet through TaskContext::all_gather.
+  worker_per_end,  // The worker of the test's first GPU on the first host, and of its second on the second.
 };
 
 // What limits a test's speed. The judge takes floors and likely causes from it.
@@ -64,6 +65,8 @@ struct Test {
   bool elastic = false;
   // How long it runs by design. Such a test renews its deadline with each checkpoint.
   Seconds duration{0};
+  // How long it should take otherwise, with its worker running. The suite works this out, for estimates.
+  Seconds expected{0};
   std::optional<Skip> skip;
   // Variables that its workers start with, for libraries that read them once. One that the user set keeps the
   // user's value. A worker serves only tests with the same map, so such a test may also call setenv.
@@ -77,6 +80,10 @@ struct Test {
   Resource resource = Resource::none;
   Tolerance tolerance = Tolerance::unjudged;
   Bytes bytes = 0;  // Of one transfer, where that applies.
+
+  // The links and memory controllers that it loads, besides its GPUs. With these known, the planner runs it
+  // beside tests that load others. No journal stores them.
+  std::optional<std::vector<std::string>> loads;
 
   Cell cell;
   JsonText params;  // The suite's own.
