@@ -14,7 +14,8 @@ using Shape = Blame::Shape;
 // Causes come before what they slow down.
 constexpr std::array resources{Resource::hbm,       Resource::compute, Resource::host_memory, Resource::pcie,
                                Resource::peer_link, Resource::nic,     Resource::network,     Resource::none};
-constexpr std::array spans{Span::parts, Span::host, Span::nic_pair, Span::host_pair, Span::many_hosts};
+constexpr std::array spans{Span::parts,    Span::host,      Span::gpu_pair,
+                           Span::nic_pair, Span::host_pair, Span::many_hosts};
 
 // More slow paths than fit on a page are one finding.
 constexpr std::size_t most_single_paths = 20;

@@ -28,6 +28,10 @@ constexpr std::array forms{
     "gemm/{fp64,fp32,tf32,fp16,bf16,fp8}/#",
     "nccl/{all_reduce,all_gather,reduce_scatter,broadcast,reduce,alltoall,sendrecv,gather,scatter,hypercube}/"
     "{in_host,over_all_hosts,over_#_hosts,#hosts}/#",
+    // Floors alone have this ending. It limits one to the collectives that stayed inside an NVLink domain.
+    "nccl/{all_reduce,all_gather,reduce_scatter,broadcast,reduce,alltoall,sendrecv}/"
+    "{over_all_hosts,over_#_hosts}/#/nvlink",
+    "nvlink/{dma,sm}/{write,read}{,/one_gpu}",
     "rdma/{write,both_ways,latency}/{host,gpu}/pair",
     "rdma/write/{host/loopback,gpu/loopback,host/in_host}",
     "rails/sendrecv",

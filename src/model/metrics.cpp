@@ -102,6 +102,13 @@ Metric copy(const Test& test, const Path& path) {
   return crowd_copy(test, path);
 }
 
+// The same copies as between two GPUs of a host. To test the suite, both ends can be on one GPU.
+Metric nvlink_copy(const Test& test, const Path& path) {
+  const bool is_local = path[3] == "one_gpu";
+  const std::string like = is_local ? "copy/local" : "copy/gpu_to_gpu/" + std::string{path[1]};
+  return {Spread::steady, copy(test, Path{like}).rating};
+}
+
 Metric collective(const Test& test, const Path& path) {
   const bool in_host = test.resource != Resource::network;
   Metric metric{.spread = test.bytes < smallest_large_collective ? Spread::advisory
@@ -162,6 +169,7 @@ Spread imported_copy(const Test& test) {
 Metric by_name(const Test& test) {
   const Path path{test.metric};
   if (path[0] == "copy") return copy(test, path);
+  if (path[0] == "nvlink") return nvlink_copy(test, path);
   if (path[0] == "nccl") return collective(test, path);
   if (path[0] == "gemm") return gemm(path);
   if (path[0] == "rdma") return raw_rdma(path);

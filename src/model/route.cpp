@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/gpu_ends.hpp"
 #include "model/nic_ends.hpp"
 
 namespace shakedown {
@@ -26,6 +27,7 @@ bool is_extra_nic(const Inventory& inventory, const Task& task, const Component&
 Span span_of(const Task& task) {
   const Test& test = *task.test;
   if (task.hosts.size() > 2) return Span::many_hosts;
+  if (is_between_trays(task)) return Span::gpu_pair;
   if (task.hosts.size() == 2)
     return test.gpus.size() == 1 || !test.nics.empty() ? Span::nic_pair : Span::host_pair;
   return test.elastic || test.parts.empty() || test.parts.size() > 2 ? Span::host : Span::parts;
@@ -33,6 +35,7 @@ Span span_of(const Task& task) {
 
 Route route_of(const Inventory& inventory, const Task& task) {
   Route route{span_of(task)};
+  if (route.span == Span::gpu_pair) return {route.span, gpu_ends(task)};
   if (route.span == Span::nic_pair && !task.test->nics.empty()) return {route.span, nics_of(task)};
   for (const std::size_t host : task.hosts) {
     if (route.span == Span::parts) {
@@ -47,6 +50,7 @@ Route route_of(const Inventory& inventory, const Task& task) {
 bool crosses(const Inventory& inventory, const Task& task, const Component& component) {
   const Test& test = *task.test;
   if (component.kind == ComponentKind::host) return true;
+  if (is_between_trays(task)) return std::ranges::count(gpu_ends(task), component) > 0;
   if (!test.nics.empty()) {
     return std::ranges::any_of(nic_ends(task), [&](const NicEnd& end) {
       return component == part_of(end.host, ComponentKind::nic, end.nic) ||

@@ -9,8 +9,9 @@ namespace shakedown {
 
 // How far a task's data goes. Trouble in a narrower span explains trouble in a wider one.
 enum class Span {
-  parts,  // One or two parts of a host.
-  host,   // Too many of a host's parts to tell apart.
+  parts,     // One or two parts of a host.
+  host,      // Too many of a host's parts to tell apart.
+  gpu_pair,  // Of two hosts in one NVLink domain.
   nic_pair,
   host_pair,
   many_hosts,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "model/gpu_ends.hpp"
 #include "model/route.hpp"
 
 namespace shakedown {
@@ -99,6 +100,7 @@ std::optional<std::pair<int, int>> Sites::sites_of(const Task& task) const {
 }
 
 bool Sites::is_across_leaves(const Task& task) const {
+  if (is_between_trays(task)) return false;
   if (const auto sites = sites_of(task)) return (*this)[sites->first].leaves != (*this)[sites->second].leaves;
   const int first = of_host_[task.hosts.front()];
   return first != unknown && std::ranges::any_of(task.hosts, [&](std::size_t host) {

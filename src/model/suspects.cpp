@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/gpu_ends.hpp"
 #include "model/nic_ends.hpp"
 #include "model/route.hpp"
 #include "model/typed_readings.hpp"
@@ -39,6 +40,7 @@ std::vector<Component> suspects_of(const Task& task, const Result& result) {
   // What goes wrong between two NICs is theirs, whatever memory they use. A GPU can only fail on its own.
   if (!test.nics.empty() && span_of(task) == Span::nic_pair && result.suspects.size() != 1)
     return nics_of(task);
+  if (is_between_trays(task) && result.suspects.size() != 1) return gpu_ends(task);
   // Every member adds to a collective's data, so whoever saw it wrong is no likelier than the rest.
   const bool names_a_witness = result.fault == Kind::corrupt && result.suspects.size() == 1 &&
                                test.execution == Execution::worker_per_gpu && test.duration == Seconds{0};
@@ -68,7 +70,7 @@ std::vector<Component> devices_accused_by(const Run& run, const Finding& finding
   std::vector<Component> devices;
   for (const Component& suspect : suspects_of(task, run.results[finding.results.front()])) {
     if (finding.host && !finding.peer && suspect.host != *finding.host) continue;
-    if (is_device(suspect) && task.hosts.size() == 1) {
+    if (is_device(suspect) && (task.hosts.size() == 1 || is_between_trays(task))) {
       devices.push_back(suspect);
       continue;
     }

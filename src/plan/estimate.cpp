@@ -23,6 +23,7 @@ Seconds time_of(const Test& test, Profile profile) {
   if (test.skip) return Seconds{0};
   if (test.duration > Seconds{0}) return test.duration;
   if (test.execution == Execution::worker_per_gpu) return collective_step;
+  if (test.execution == Execution::worker_per_end) return test.expected;
   if (test.execution == Execution::ranks) return mpi_step;
   if (test.execution == Execution::worker_per_nic)
     return profile == Profile::full || is_uplink_flow(test) ? full_rdma_step : rdma_step;

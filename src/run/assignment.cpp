@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/gpu_ends.hpp"
 #include "model/nic_ends.hpp"
 #include "run/messages.hpp"
 
@@ -69,6 +70,23 @@ class Assigner {
       assignment_.members.push_back(
           {{gpu->rank, gpu_part(gpu->index)}, end.host, {gpu->index}, gpu->binding, end.nic});
     }
+  }
+
+  // Two ends on one GPU get a worker each, of different ranks where two can see it.
+  void add_gpu(const Component& end) {
+    if (!admit({end.host, ""}) || !admit({end.host, label_of(end)})) return;
+    const Host& host = inventory_.hosts[end.host];
+    const Gpu* gpu = host.find_gpu(end.index);
+    if (gpu == nullptr) {
+      assignment_.skip = Skip{.reason = host.name + " lacks a part of this test"};
+      return;
+    }
+    WorkerId worker{gpu->rank, label_of(end)};
+    if (std::ranges::count(assignment_.members, worker, &Member::worker) > 0) {
+      const auto other = std::ranges::find_if(gpu->visible_to, [&](int rank) { return rank != gpu->rank; });
+      worker = {other != gpu->visible_to.end() ? *other : gpu->rank, worker.name + "+1"};
+    }
+    assignment_.members.push_back({std::move(worker), end.host, {gpu->index}, gpu->binding});
   }
 
   Assignment finish() {
@@ -146,6 +164,8 @@ Assignment assign(const Task& task, const Inventory& inventory, const Options& o
   Assigner assigner{task, inventory, options, quarantine};
   if (task.test->execution == Execution::worker_per_nic) {
     for (const NicEnd& end : nic_ends(task)) assigner.add_nic(end);
+  } else if (task.test->execution == Execution::worker_per_end) {
+    for (const Component& end : gpu_ends(task)) assigner.add_gpu(end);
   } else {
     for (const std::size_t host : task.hosts) assigner.add_host(host);
   }

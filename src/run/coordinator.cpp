@@ -97,7 +97,8 @@ void Coordinator::launch(Seconds now) {
     const std::size_t count = active.members.size();
     const Member& first = active.members.front().assigned;
     const bool starts_cuda = !first.gpus.empty() && !workers_.is_alive(first.worker);
-    active.connects = test.execution == Execution::worker_per_gpu || starts_cuda;
+    active.connects = test.execution == Execution::worker_per_gpu ||
+                      test.execution == Execution::worker_per_end || starts_cuda;
     active.on_launch(now);
     const std::string group = workers_.group_of(active);
     for (std::size_t at = 0; at < count; ++at) {

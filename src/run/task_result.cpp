@@ -184,10 +184,12 @@ Result with_earlier_wrong_data(const ActiveTask& active, Result result) {
   return wrong;
 }
 
-const char* words_for(Phase phase) {
+const char* words_for(const ActiveTask& active) {
+  if (active.phase == Phase::connecting && active.task.test->execution == Execution::worker_per_end)
+    return "mapping the other GPU's memory";
   constexpr std::array words{"starting the workers", "starting CUDA and preparing buffers",
                              "connecting through NCCL", "measuring"};
-  return words.at(static_cast<std::size_t>(phase));
+  return words.at(static_cast<std::size_t>(active.phase));
 }
 
 }  // namespace
@@ -205,7 +207,7 @@ Result timeout_result(const ActiveTask& active, const Inventory& inventory) {
   Result result{
       .status = Status::timed_out,
       .fault = Kind::hang,
-      .reason = fmt::format("no result in {}, while {}", format_time(active.limit), words_for(active.phase)),
+      .reason = fmt::format("no result in {}, while {}", format_time(active.limit), words_for(active)),
       .suspects = parts_of(active, late)};
   if (late.size() < active.members.size()) {
     result.reason += fmt::format(": {} never {}", names_of(result.suspects, inventory),

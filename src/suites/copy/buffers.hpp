@@ -10,7 +10,7 @@
 
 namespace shakedown::suites::copy {
 
-// Memory on a GPU, or pinned on a NUMA node and mapped into the GPUs.
+// Memory on a GPU; or pinned on a NUMA node and mapped into the GPUs; or another worker's, mapped here.
 class Buffer {
  public:
   Buffer(gpu::Device device, Bytes size) : size_{size}, on_gpu_{std::in_place, device, size} {}
@@ -18,8 +18,11 @@ class Buffer {
       : size_{size},
         on_host_{std::in_place, size, numa},
         pinning_{std::in_place, device, on_host_->data(), size} {}
+  // The mapping must outlive it.
+  Buffer(std::byte* remote_memory, Bytes size) : size_{size}, remote_{remote_memory} {}
 
-  std::byte* data() const { return on_gpu_ ? on_gpu_->data() : pinning_->on_gpu(); }
+  std::byte* data() const { return on_gpu_ ? on_gpu_->data() : pinning_ ? pinning_->on_gpu() : remote_; }
+  bool is_remote() const { return remote_ != nullptr; }
   Bytes size() const { return size_; }
   const topology::HostBuffer* host_memory() const { return on_host_ ? &*on_host_ : nullptr; }
 
@@ -28,6 +31,7 @@ class Buffer {
   std::optional<gpu::Memory> on_gpu_;
   std::optional<topology::HostBuffer> on_host_;
   std::optional<gpu::Pinning> pinning_;
+  std::byte* remote_ = nullptr;
 };
 
 // A GPU with the stream on which its buffers are filled and checked.

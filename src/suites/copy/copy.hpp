@@ -10,8 +10,9 @@ Suite copy_suite();
 
 namespace copy {
 
-// An end of a leg that is not a GPU.
+// The ends of a leg that are none of this worker's GPUs: host memory, and memory that another worker owns.
 inline constexpr int host = -1;
+inline constexpr int remote = -2;
 
 // One buffer's way from a place to another. A test's legs all run at once.
 struct Leg {

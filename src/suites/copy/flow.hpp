@@ -10,10 +10,19 @@
 
 namespace shakedown::suites::copy {
 
+// What a leg's end at `remote` stands for. The leg's driver fills and checks it, over the link.
+struct RemoteEnd {
+  Buffer buffer;
+  std::string label;  // "node7 gpu2"
+  Pattern pattern;    // What the leg carries. The memory's owner looks for it too.
+};
+
 // A route made real: a source that holds a pattern and a poisoned destination for each leg.
 class Flow {
  public:
-  Flow(const Route& route, const Host& host, Bytes planned, Pool& pool);
+  // Only one leg may have a remote end, which must outlive the flow.
+  Flow(const Route& route, const Host& host, Bytes planned, Pool& pool,
+       const RemoteEnd* remote_end = nullptr);
 
   std::vector<const gpu::Stream*> streams() const;
   // Queues one copy of every leg.

@@ -12,7 +12,8 @@
 
 namespace shakedown::suites::copy {
 
-Flow::Flow(const Route& route, const Host& host, Bytes planned, Pool& pool) : method_{route.method} {
+Flow::Flow(const Route& route, const Host& host, Bytes planned, Pool& pool, const RemoteEnd* remote_end)
+    : method_{route.method} {
   const Bytes size = platform::bytes_to_move(planned);
   scale_ = static_cast<double>(planned) / static_cast<double>(size);
   pool.begin_test(route.numa);
@@ -20,6 +21,7 @@ Flow::Flow(const Route& route, const Host& host, Bytes planned, Pool& pool) : me
   for (const Leg& leg : route.legs) {
     const Gpu& driver = *host.find_gpu(leg.driver);
     const auto end_at = [&](int place) -> End {
+      if (place == remote) return {&remote_end->buffer, &pool.context_of(driver), "", remote_end->label};
       if (place == copy::host) {
         const int numa = route.numa.value_or(driver.binding.memory_numa);
         return {&pool.take_on_host(driver, numa, size), &pool.context_of(driver), numa_part(numa),
@@ -35,8 +37,9 @@ Flow::Flow(const Route& route, const Host& host, Bytes planned, Pool& pool) : me
     // copies inside the GPU are faster on a stream each, where one's start overlaps the other's end.
     const gpu::Stream*& stream = kernel_streams[leg.driver];
     if (stream == nullptr || method_ == Method::dma || leg.from == leg.to) stream = &pool.take_stream(driver);
-    const Lane& lane =
-        lanes_.emplace_back(Lane{end_at(leg.from), end_at(leg.to), Pattern{lanes_.size() + 1}, size, stream});
+    const Pattern pattern =
+        leg.from == remote || leg.to == remote ? remote_end->pattern : Pattern{lanes_.size() + 1};
+    const Lane& lane = lanes_.emplace_back(Lane{end_at(leg.from), end_at(leg.to), pattern, size, stream});
     lane.from.context->checker.fill(lane.from.buffer->data(), size, lane.pattern);
     platform::stand_in(lane.from.buffer->data(), size, scale_);
   }
@@ -88,6 +91,8 @@ void Flow::check() {
     if (lane.to.buffer->host_memory() != nullptr) std::swap(suspects[0], suspects[1]);
     if (source_is_wrong && lane.from.buffer->host_memory() == nullptr) suspects = {lane.from.part};
     suspects.erase(std::unique(suspects.begin(), suspects.end()), suspects.end());
+    // A remote end is seen only over the link, so nothing but a wrong source here singles out an end.
+    if (lane.from.buffer->is_remote() || (lane.to.buffer->is_remote() && !source_is_wrong)) suspects.clear();
     poison();
     throw WrongData{fmt::format("after a copy from {} to {}, {}{}", lane.from.label, lane.to.label, wrong,
                                 source_is_wrong ? "; the source is wrong too" : ""),
