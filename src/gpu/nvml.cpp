@@ -1,45 +1,20 @@
 #include "gpu/nvml.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
+#include <cmath>
 
-#include "core/error.hpp"
-#include "core/shared_library.hpp"
+#include "gpu/nvml_calls.hpp"
+#include "gpu/nvml_health.hpp"
 
 namespace shakedown::gpu {
 namespace {
 
+using nvml::call;
+using nvml::get;
+using nvml::get_field;
 using nvml::Handle;
 using nvml::Status;
-
-constexpr const char* fix = "check that nvidia-smi works on this host";
-
-const SharedLibrary& library() {
-  static const SharedLibrary started = [] {
-    SharedLibrary loaded{{"libnvidia-ml.so.1"}, fix};
-    Status (*start)() = loaded.require("nvmlInit_v2");
-    if (const Status status = start())
-      throw NotRun{fmt::format("NVML does not start: error {}", status), fix};
-    return loaded;
-  }();
-  return started;
-}
-
-// A function that this driver lacks is one more thing that cannot be read.
-template <typename... Arguments>
-Status call(const char* name, Arguments... arguments) {
-  Status (*function)(Arguments...) = library().find(name);
-  return function != nullptr ? function(arguments...) : nvml::not_supported;
-}
-
-// For functions whose last argument receives the value.
-template <typename Value = unsigned, typename... Arguments>
-std::optional<Value> get(const char* name, Arguments... arguments) {
-  Value value{};
-  return call(name, arguments..., &value) == nvml::success ? std::optional{value} : std::nullopt;
-}
 
 template <typename... Arguments>
 std::string get_text(const char* name, Arguments... arguments) {
@@ -59,13 +34,6 @@ std::optional<PcieLink> to_link(std::optional<unsigned> generation, std::optiona
   return PcieLink{static_cast<int>(*generation), static_cast<int>(*width)};
 }
 
-std::optional<unsigned long long> get_field(Handle handle, unsigned id, unsigned link) {
-  nvml::Field field{.id = id, .scope = link};
-  if (call("nvmlDeviceGetFieldValues", handle, 1, &field) != nvml::success || field.status != nvml::success)
-    return std::nullopt;
-  return field.value_type == nvml::unsigned_int_value ? field.value & 0xffffffffU : field.value;
-}
-
 enum class LinkState { absent, down, up, unreadable };
 
 // From Hopper on, an idle link may sleep, and only the field can say so.
@@ -82,14 +50,26 @@ LinkState nvlink_state(Handle handle, unsigned link) {
                                          : LinkState::unreadable;
 }
 
-}  // namespace
-
-Sensors::Sensors(const Gpu& gpu) : mig_{gpu.mig} {
-  const std::string address = fmt::format("{:0>16}", gpu.pci);
-  if (const Status status = call("nvmlDeviceGetHandleByPciBusId_v2", address.c_str(), &handle_)) {
-    throw NotRun{fmt::format("NVML cannot reach the GPU at {}: error {}", gpu.pci, status), fix};
+// Keeps the worst of the links so far. A link that sleeps may give no speed.
+void read_nvlink_quality(Handle handle, unsigned link, GpuState& state) {
+  auto mb_per_s = get_field(handle, nvml::field_nvlink_speed, link);
+  if (!mb_per_s) mb_per_s = get_field(handle, nvml::field_nvlink_common_speed);
+  if (mb_per_s.value_or(0) > 0) {
+    const double speed = static_cast<double>(*mb_per_s) / 1e3;
+    state.nvlink_gb_per_s = std::min(state.nvlink_gb_per_s.value_or(speed), speed);
+  }
+  if (const auto packed = get_field(handle, nvml::field_nvlink_bit_error_rate, link)) {
+    const auto exponent = *packed & nvml::ber_exponent_mask;
+    const auto mantissa = static_cast<double>(*packed >> nvml::ber_mantissa_shift & nvml::ber_mantissa_mask);
+    const bool is_zero = exponent == nvml::ber_exponent_mask;  // The driver's "15e-255".
+    const double rate = is_zero ? 0 : mantissa / std::pow(10.0, static_cast<double>(exponent));
+    state.nvlink_bit_error_rate = std::max(state.nvlink_bit_error_rate.value_or(0), rate);
   }
 }
+
+}  // namespace
+
+Sensors::Sensors(const Gpu& gpu) : handle_{nvml::handle_of(gpu.pci)}, mig_{gpu.mig} {}
 
 std::string Sensors::driver_version() { return get_text("nvmlSystemGetDriverVersion"); }
 
@@ -155,18 +135,25 @@ GpuState Sensors::state(int own_processes) const {
   if (const auto replays = get("nvmlDeviceGetPcieReplayCounter", handle_))
     state.counters["pcie_replays"] = *replays;
   read_nvlinks(state);
+  nvml::read_repairs(handle_, state);
+  nvml::read_c2c(handle_, state);
+  state.fabric = nvml::read_fabric(handle_);
+  state.place = nvml::read_place(handle_);
   return state;
 }
 
 void Sensors::read_nvlinks(GpuState& state) const {
   int fitted = 0;
   int up = 0;
+  std::vector<int> down;
   for (unsigned link = 0; link < nvml::most_nvlinks; ++link) {
     const LinkState found = nvlink_state(handle_, link);
     if (found == LinkState::unreadable) return;
     if (found != LinkState::absent) ++fitted;
+    if (found == LinkState::down) down.push_back(static_cast<int>(link));
     if (found != LinkState::up) continue;
     ++up;
+    read_nvlink_quality(handle_, link, state);
     const auto add = [&](const char* name, int counter, unsigned field, std::optional<unsigned> newer_field) {
       auto count = get_field(handle_, field, link);
       if (!count && newer_field) count = get_field(handle_, *newer_field, link);
@@ -181,6 +168,7 @@ void Sensors::read_nvlinks(GpuState& state) const {
   }
   state.nvlinks_fitted = fitted;
   state.nvlinks_up = up;
+  state.nvlinks_down = std::move(down);
 }
 
 std::vector<std::string> Sensors::nvlink_ends() const {

@@ -38,7 +38,7 @@ class Sensors {
  private:
   void read_nvlinks(GpuState& state) const;
 
-  nvml::Handle handle_ = nullptr;
+  nvml::Handle handle_;
   bool mig_;
 };
 

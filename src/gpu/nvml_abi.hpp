@@ -12,6 +12,8 @@ inline constexpr Status success = 0;
 inline constexpr Status invalid_argument = 2;
 inline constexpr Status not_supported = 3;
 inline constexpr Status insufficient_size = 7;
+inline constexpr Status timeout = 10;
+inline constexpr Status gpu_is_lost = 15;
 
 inline constexpr int sm_clock = 1;
 inline constexpr int memory_clock = 2;
@@ -50,6 +52,24 @@ inline constexpr unsigned field_nvlink_recovery_events = 215;
 inline constexpr unsigned nvlink_inactive = 0;
 inline constexpr int unsigned_int_value = 1;
 
+inline constexpr unsigned field_nvlink_common_speed = 90;  // In MB/s. Before Hopper, for all links at once.
+inline constexpr unsigned field_nvlink_speed = 164;
+inline constexpr unsigned field_nvlink_bit_error_rate = 220;  // After correction, from NVLink 5 on.
+inline constexpr unsigned ber_exponent_mask = 0xff;           // The exponent is negative.
+inline constexpr unsigned ber_mantissa_shift = 8;
+inline constexpr unsigned ber_mantissa_mask = 0xf;
+
+inline constexpr unsigned field_recovery_action = 230;
+
+inline constexpr unsigned field_c2c_links = 170;  // The others are scoped by link.
+inline constexpr unsigned field_c2c_state = 171;
+inline constexpr unsigned field_c2c_speed = 172;  // In MB/s.
+inline constexpr unsigned field_c2c_crc_errors = 231;
+inline constexpr unsigned field_c2c_replays = 232;
+inline constexpr unsigned field_c2c_back_to_back_replays = 233;
+inline constexpr unsigned c2c_inactive = 0;
+inline constexpr unsigned long long most_c2c_links = 64;
+
 struct Field {
   unsigned id;
   unsigned scope;
@@ -58,6 +78,73 @@ struct Field {
   int value_type;
   Status status;
   unsigned long long value;
+};
+
+// The first member of a versioned struct. A driver refuses a version that it does not know.
+template <typename Struct>
+constexpr unsigned version_of(unsigned number) {
+  return unsigned{sizeof(Struct)} | number << 24U;
+}
+
+struct RepairStatus {
+  unsigned version = version_of<RepairStatus>(1);
+  unsigned channel_pending;
+  unsigned tpc_pending;
+};
+
+struct SramStatus {
+  unsigned version = version_of<SramStatus>(1);
+  unsigned long long counts[11];
+  unsigned threshold_exceeded;
+};
+
+inline constexpr unsigned char fabric_not_supported = 0;
+
+struct FabricInfo1 {
+  unsigned char cluster[16];
+  Status status;
+  unsigned clique;
+  unsigned char state;
+};
+
+struct FabricInfo2 {
+  unsigned version = version_of<FabricInfo2>(2);
+  unsigned char cluster[16];
+  Status status;
+  unsigned clique;
+  unsigned char state;
+  unsigned health_mask;
+};
+
+struct FabricInfo3 {
+  unsigned version = version_of<FabricInfo3>(3);
+  unsigned char cluster[16];
+  Status status;
+  unsigned clique;
+  unsigned char state;
+  unsigned health_mask;
+  unsigned char health_summary;
+};
+
+struct PlatformInfo {
+  unsigned version = version_of<PlatformInfo>(2);
+  unsigned char guid[16];
+  unsigned char chassis_serial[16];
+  unsigned char slot;
+  unsigned char tray;
+  unsigned char host;
+  unsigned char peer_type;
+  unsigned char module;
+};
+
+using EventSet = struct OpaqueEventSet*;
+inline constexpr unsigned long long xid_event = 0x8;
+
+struct Event {
+  Handle gpu;
+  unsigned long long type;
+  unsigned long long data;  // The Xid.
+  unsigned instances[2];
 };
 
 }  // namespace shakedown::gpu::nvml

@@ -222,6 +222,10 @@ TEST_F(Nvml, FindsEveryGpuAndCountsErrorsOnEveryLinkThatIsUp) {
     EXPECT_EQ(std::ssize(sensors.nvlink_ends()), *state.nvlinks_up);
     EXPECT_EQ(state.counters.contains("nvlink_crc_errors"), *state.nvlinks_up > 0);
     EXPECT_EQ(state.counters.contains("nvlink_recoveries"), *state.nvlinks_up > 0);
+    EXPECT_EQ(std::ssize(state.nvlinks_down), *state.nvlinks_fitted - *state.nvlinks_up);
+    EXPECT_EQ(state.nvlink_gb_per_s >= 20.0 && state.nvlink_gb_per_s<200.0, *state.nvlinks_up> 0);
+    EXPECT_EQ(state.recovery_action.value_or(0), 0);
+    EXPECT_LT(state.nvlink_bit_error_rate.value_or(0), 1e-9);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "gpu/nvml_abi.hpp"
+#include "tests/sim/driver_state.hpp"
 #include "tests/sim/machine.hpp"
 
 namespace shakedown::sim {
@@ -27,7 +28,6 @@ constexpr unsigned nvlink_asleep = 2;
 bool started = false;
 std::array<char, 64> handles;
 
-int index_of(Handle handle) { return static_cast<int>(reinterpret_cast<char*>(handle) - handles.data()); }
 Part part_of(Handle handle) { return gpu_at(index_of(handle)); }
 
 template <typename Target, typename Value>
@@ -64,6 +64,7 @@ unsigned bad_packets(Handle gpu, unsigned link) { return link == 0 ? grown(gpu, 
 
 // Each generation has fields of its own, and Ampere has none.
 Status read_field(Handle gpu, Field& field) {
+  if (const auto status = read_state_field(index_of(gpu), field)) return *status;
   if (const Status status = check_link(gpu, field.scope)) return status;
   field.value_type = unsigned_long_long_value;
   switch (field.id) {
@@ -86,6 +87,8 @@ Status read_field(Handle gpu, Field& field) {
 }
 
 }  // namespace
+
+int index_of(Handle handle) { return static_cast<int>(reinterpret_cast<char*>(handle) - handles.data()); }
 
 extern "C" {
 
