@@ -109,6 +109,7 @@ cudaError_t compare_with_plain_product(const Product& product, ElementTolerance 
                                        WrongElements* wrong, cudaStream_t stream) {
   static_assert(depth == side, "each thread loads one column of the left tile and one row of the right");
   const auto tiles = static_cast<unsigned>((product.n + tile - 1) / tile);
+  // Floats hold int8's sums exactly up to 2^24, which random factors miss by over 30 standard deviations.
   const auto kernel =
       product.precision == Precision::fp64 ? plain_product_kernel<double> : plain_product_kernel<float>;
   kernel<<<dim3{tiles, tiles}, dim3{side, side}, 0, stream>>>(product, tolerance, wrong);

@@ -44,12 +44,14 @@ struct Cufft {
 };
 
 cudaDataType_t storage_type(Precision precision) {
-  constexpr std::array types{CUDA_R_64F, CUDA_R_32F, CUDA_R_32F, CUDA_R_16F, CUDA_R_16BF, CUDA_R_8F_E4M3};
+  constexpr std::array types{CUDA_R_64F,  CUDA_R_32F,     CUDA_R_32F, CUDA_R_16F,
+                             CUDA_R_16BF, CUDA_R_8F_E4M3, CUDA_R_8I,  CUDA_R_32I};
   return types.at(static_cast<std::size_t>(precision));
 }
 
 cublasComputeType_t compute_type(Precision precision) {
   if (precision == Precision::fp64) return CUBLAS_COMPUTE_64F;
+  if (precision == Precision::int8) return CUBLAS_COMPUTE_32I;
   return precision == Precision::tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
 
@@ -76,7 +78,9 @@ void check_status(const char* library, int status, bool out_of_memory, bool refu
 
 LibraryCall plan_product(const Product& product, const AllocateWorkspace& allocate, cudaStream_t stream) {
   static const CublasLt lt;
-  const bool is_double = product.precision == Precision::fp64;
+  const cudaDataType_t sum_type = product.precision == Precision::fp64   ? CUDA_R_64F
+                                  : product.precision == Precision::int8 ? CUDA_R_32I
+                                                                         : CUDA_R_32F;
   const auto layout_of = [&](Precision precision) {
     return make_handle<cublasLtMatrixLayout_t>(lt.create_layout, lt.destroy_layout, storage_type(precision),
                                                product.n, product.n, static_cast<std::int64_t>(product.n));
@@ -84,11 +88,10 @@ LibraryCall plan_product(const Product& product, const AllocateWorkspace& alloca
   const auto handle = make_handle<cublasLtHandle_t>(lt.create, lt.destroy);
   const auto inputs = layout_of(product.precision);
   const auto output = layout_of(traits_of(product.precision).output);
-  const auto operation =
-      make_handle<cublasLtMatmulDesc_t>(lt.create_operation, lt.destroy_operation,
-                                        compute_type(product.precision), is_double ? CUDA_R_64F : CUDA_R_32F);
+  const auto operation = make_handle<cublasLtMatmulDesc_t>(lt.create_operation, lt.destroy_operation,
+                                                           compute_type(product.precision), sum_type);
   // cuBLAS is column-major, so it is given b x a: its first factor is our right one.
-  const cublasOperation_t first = product.precision == Precision::fp8 ? CUBLAS_OP_T : CUBLAS_OP_N;
+  const cublasOperation_t first = has_byte_factors(product.precision) ? CUBLAS_OP_T : CUBLAS_OP_N;
   check(lt.set(operation.get(), CUBLASLT_MATMUL_DESC_TRANSA, &first, sizeof first), "describe a product");
 
   const auto wishes = make_handle<cublasLtMatmulPreference_t>(lt.create_wishes, lt.destroy_wishes);
@@ -105,8 +108,9 @@ LibraryCall plan_product(const Product& product, const AllocateWorkspace& alloca
   int choices = 0;
   const cublasStatus_t status = lt.choose(handle.get(), operation.get(), inputs.get(), inputs.get(),
                                           output.get(), output.get(), wishes.get(), 1, &choice, &choices);
-  if (product.precision == Precision::fp8 && status == CUBLAS_STATUS_NOT_SUPPORTED)
-    throw NotApplicable{fmt::format("cuBLASLt has no fp8 product of side {} for this GPU", product.n)};
+  if (has_byte_factors(product.precision) && status == CUBLAS_STATUS_NOT_SUPPORTED)
+    throw NotApplicable{fmt::format("cuBLASLt has no {} product of side {} for this GPU",
+                                    traits_of(product.precision).name, product.n)};
   check(status == CUBLAS_STATUS_SUCCESS && choices == 0 ? CUBLAS_STATUS_NOT_SUPPORTED : status,
         "choose a kernel");
 
@@ -114,8 +118,10 @@ LibraryCall plan_product(const Product& product, const AllocateWorkspace& alloca
   return [=] {
     static constexpr std::array<double, 2> doubles{0, 1};
     static constexpr std::array<float, 2> floats{0, 1};
+    static constexpr std::array<std::int32_t, 2> integers{0, 1};
     const auto scalar = [&](std::size_t value) -> const void* {
-      if (is_double) return &doubles.at(value);
+      if (sum_type == CUDA_R_64F) return &doubles.at(value);
+      if (sum_type == CUDA_R_32I) return &integers.at(value);
       return &floats.at(value);
     };
     check(lt.multiply(handle.get(), operation.get(), scalar(1), product.b, inputs.get(), product.a,

@@ -17,7 +17,7 @@ using LibraryCall = std::function<void()>;
 // Returns GPU memory that outlives the call.
 using AllocateWorkspace = std::function<void*(std::size_t bytes)>;
 
-// Each call gives the same bits. Throws NotApplicable for fp8 on a GPU, or at a size, that lacks it.
+// Each call gives the same bits. Throws NotApplicable for fp8 or int8 on a GPU, or at a size, that lacks it.
 LibraryCall plan_product(const Product& product, const AllocateWorkspace& allocate, cudaStream_t stream);
 
 // The forward transform of each row of complex doubles.

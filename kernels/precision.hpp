@@ -8,11 +8,12 @@
 
 namespace shakedown::kernels {
 
-// The arithmetic of a matrix product. All but fp64 accumulate in fp32. fp8 is E4M3 and gives bf16.
-enum class Precision { fp64, fp32, tf32, fp16, bf16, fp8 };
+// The arithmetic of a matrix product. From fp32 to fp8 they accumulate in fp32. fp8 is E4M3 and gives bf16.
+// int32 is only what int8 gives.
+enum class Precision { fp64, fp32, tf32, fp16, bf16, fp8, int8, int32 };
 
-inline constexpr std::array all_precisions{Precision::fp64, Precision::fp32, Precision::tf32,
-                                           Precision::fp16, Precision::bf16, Precision::fp8};
+inline constexpr std::array all_precisions{Precision::fp64, Precision::fp32, Precision::tf32, Precision::fp16,
+                                           Precision::bf16, Precision::fp8,  Precision::int8};
 
 struct PrecisionTraits {
   const char* name;
@@ -35,19 +36,28 @@ constexpr PrecisionTraits traits_of(Precision precision) {
       return {"fp16", 2, 2, 11, 0x1p-14, Precision::fp16};
     case Precision::bf16:
       return {"bf16", 2, 2, 8, 0, Precision::bf16};
+    case Precision::int8:
+      return {"int8", 1, 4, 8, 0, Precision::int32};
+    case Precision::int32:
+      return {"int32", 4, 4, 32, 0, Precision::int32};
     default:
       return {"fp8", 1, 2, 4, 0x1p-6, Precision::bf16};
   }
 }
 
-// Matrices are row-major, but cuBLASLt takes an fp8 product's right factor only by columns.
+// cuBLASLt takes these on the tensor cores only with the right factor by columns, and a side in steps of 16.
+constexpr bool has_byte_factors(Precision precision) { return traits_of(precision).input_bytes == 1; }
+
+// Matrices are row-major, except such a right factor.
 constexpr std::size_t right_factor_index(Precision precision, std::size_t n, std::size_t row,
                                          std::size_t column) {
-  return precision == Precision::fp8 ? column * n + row : row * n + column;
+  return has_byte_factors(precision) ? column * n + row : row * n + column;
 }
 
-// Uniform in [-1, 1], and exact in the precision, so that a reference starts from the same numbers.
+// Uniform in [-1, 1], or over all of int8, and exact in the precision, so that a reference starts from the
+// same numbers.
 constexpr double random_factor(Precision precision, std::uint64_t seed, std::uint64_t index) {
+  if (precision == Precision::int8) return random_int8(seed, index);
   const PrecisionTraits traits = traits_of(precision);
   const double value = 2 * random_double(seed, index) - 1;
   if (precision == Precision::fp64) return value;

@@ -20,6 +20,10 @@ __host__ __device__ Real load_number(Precision precision, const void* array, std
       return __bfloat162float(static_cast<const __nv_bfloat16*>(array)[index]);
     case Precision::fp8:
       return static_cast<float>(static_cast<const __nv_fp8_e4m3*>(array)[index]);
+    case Precision::int8:
+      return static_cast<const std::int8_t*>(array)[index];
+    case Precision::int32:
+      return static_cast<Real>(static_cast<const std::int32_t*>(array)[index]);
     default:
       return static_cast<const float*>(array)[index];
   }
@@ -40,6 +44,12 @@ inline __host__ __device__ void store_number(Precision precision, void* array, s
       break;
     case Precision::fp8:
       static_cast<__nv_fp8_e4m3*>(array)[index] = __nv_fp8_e4m3{narrow};
+      break;
+    case Precision::int8:
+      static_cast<std::int8_t*>(array)[index] = static_cast<std::int8_t>(value);
+      break;
+    case Precision::int32:
+      static_cast<std::int32_t*>(array)[index] = static_cast<std::int32_t>(value);
       break;
     default:
       static_cast<float*>(array)[index] = narrow;

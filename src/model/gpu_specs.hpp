@@ -12,7 +12,7 @@ namespace shakedown {
 struct GpuSpec {
   std::string_view name;
   // Dense TFLOP/s, in the order of Arithmetic; 0 where the datasheet gives no figure that cuBLAS can reach.
-  std::array<double, 5> peaks;
+  std::array<double, 6> peaks;
   // One way, for a module on a baseboard. 0 for a card, whose power limit also keeps it far from its peaks.
   double nvlink_gb_per_s = 0;
 

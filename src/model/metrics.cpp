@@ -143,6 +143,7 @@ Metric gemm(const Path& path) {
                                 : path[1] == "fp32" ? Arithmetic::fp32
                                 : path[1] == "tf32" ? Arithmetic::tf32
                                 : path[1] == "fp8"  ? Arithmetic::fp8
+                                : path[1] == "int8" ? Arithmetic::int8
                                                     : Arithmetic::fp16;
   return {Spread::compute,
           {.hop = Hop::arithmetic, .efficiency = high, .without_nvlink = medium, .arithmetic = arithmetic}};

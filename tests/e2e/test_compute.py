@@ -77,7 +77,7 @@ def test_healthy_gpus_pass_with_no_finding(healthy):
     for part, count in {"gpu7": 24, "numa1": 24}.items():
         assert len([r for r in healthy.results(suite="arrays") if r["name"].endswith(part)]) == count
     assert len(healthy.results(suite="events", status="measured")) == 8 * 14
-    assert len(healthy.results(suite="gemm", status="measured")) == 8 * 6
+    assert len(healthy.results(suite="gemm", status="measured")) == 8 * 7
 
 
 def test_memory_bound_results_give_their_share_of_the_copy_bandwidth(faulty):

@@ -44,7 +44,7 @@ class Compute : public GpuTest {
         CheckedGemm gemm{stream(), precision, n, n};
         test(gemm);
       } catch (const NotApplicable&) {
-        EXPECT_EQ(precision, Precision::fp8);
+        EXPECT_TRUE(precision == Precision::fp8 || (precision == Precision::int8 && n % 16 != 0));
       }
     }
   }

@@ -16,7 +16,7 @@ struct Platform {
   int top_sm_mhz;
   std::size_t memory_gib;
   double hbm_gb_per_s;           // Read and written.
-  std::array<double, 6> tflops;  // By kernels::Precision.
+  std::array<double, 7> tflops;  // By kernels::Precision.
   int pcie_generation;
   int nvlinks;
   double nvlink_gb_per_s;  // A copy over all links.

@@ -169,7 +169,7 @@ TEST(Gemm, FactorsAreExactInTheirPrecision) {
       const double digits =
           std::ldexp(std::frexp(value, &exponent), kernels::traits_of(precision).input_bits);
       ASSERT_EQ(digits, std::trunc(digits)) << value;
-      ASSERT_LE(std::abs(value), 1);
+      ASSERT_LE(std::abs(value), precision == kernels::Precision::int8 ? 128 : 1);
     }
   }
 }
@@ -185,9 +185,15 @@ Host two_sockets_and_an_a100_and_an_h100() {
 }
 
 TEST(ComputePlans, LeaveFp8OutOnlyWhereTheGpuLacksIt) {
-  const Round fp8 = gemm_suite().plan_host(two_sockets_and_an_a100_and_an_h100(), {}).back();
-  EXPECT_EQ(fp8.at(0).skip.value().status, Status::not_applicable);
-  EXPECT_FALSE(fp8.at(1).skip);
+  std::vector<std::string> skipped;
+  for (const Round& round : gemm_suite().plan_host(two_sockets_and_an_a100_and_an_h100(), {})) {
+    for (const auto& test : round) {
+      if (!test.skip) continue;
+      EXPECT_EQ(test.skip->status, Status::not_applicable);
+      skipped.push_back(test.name);
+    }
+  }
+  EXPECT_EQ(skipped, std::vector<std::string>{"fp8_on_gpu0"});
 }
 
 TEST(ComputePlans, GiveUniqueNamesAndKeepCpusApartFromGpusAtAnySize) {

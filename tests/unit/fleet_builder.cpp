@@ -58,7 +58,7 @@ double healthy_value(const Task& task) {
   if (test.suite == "rdma" || test.suite == "uplinks")
     return test.lower_is_better ? 3.5 : has(test.metric, "both_ways") ? 45 : 49;
   if (test.suite != "gemm") return 45;
-  return has(test.metric, "fp8") ? 1290 : has(test.metric, "16/") ? 720 : has(test.metric, "tf32") ? 380 : 52;
+  return has(test.metric, "8/") ? 1290 : has(test.metric, "16/") ? 720 : has(test.metric, "tf32") ? 380 : 52;
 }
 
 class Measurer {

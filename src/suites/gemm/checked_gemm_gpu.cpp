@@ -17,6 +17,7 @@ using kernels::traits_of;
 // The output's rounding, and that of n additions to a sum of size sqrt(n). Tensor cores truncate, so those
 // errors add up plainly; in fp8 they also keep only 14 bits of each short run of additions.
 kernels::ElementTolerance tolerance_of(Precision precision, std::size_t n) {
+  if (precision == Precision::int8) return {0.5, 0};  // Whole numbers, so only the exact one passes.
   const auto terms = static_cast<double>(n + 16);
   const double roundoff = precision == Precision::fp64 ? 0x1p-53 : 0x1p-24;
   return {roundoff * terms * std::sqrt(terms) +
@@ -55,8 +56,8 @@ CheckedGemm::CheckedGemm(const gpu::Stream& stream, Precision precision, std::si
       tally_{stream.device(), sizeof(kernels::WrongElements)},
       product_{precision, n, a_.data(), b_.data(), c_.data()},
       tolerance_{tolerance_of(precision, n)} {
-  if (precision == Precision::fp8 && planned_n % 16 != 0)
-    throw NotApplicable{"fp8 needs a side that is a multiple of 16"};
+  if (kernels::has_byte_factors(precision) && planned_n % 16 != 0)
+    throw NotApplicable{fmt::format("{} needs a side that is a multiple of 16", traits_of(precision).name)};
   platform::stand_in(a_.data(), a_.size(),
                      static_cast<double>(planned_n * planned_n) / static_cast<double>(n * n));
   const auto allocate = [&](Bytes size) { return workspaces_.emplace_back(stream.device(), size).data(); };

@@ -98,7 +98,7 @@ std::size_t gemm_side(const Options& options) {
 
 Suite gemm_suite() {
   return {.name = "gemm",
-          .summary = "checked matrix products in fp64, fp32, tf32, fp16, bf16 and fp8, on all GPUs at once",
+          .summary = "checked matrix products in seven precisions from fp64 to int8, on all GPUs at once",
           .plan_host = plan,
           .measure_on_gpu = SHAKEDOWN_WITH_CUDA(measure)};
 }
