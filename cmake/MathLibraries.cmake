@@ -10,7 +10,14 @@ else()
 endif()
 
 # The loops must be vectorised whatever the build type, or a CPU would look slower than it is.
-set_property(SOURCE src/suites/compute/cpu_loops.cpp APPEND PROPERTY COMPILE_OPTIONS -O3)
+set_property(SOURCE src/suites/compute/cpu_loops.cpp src/suites/memory/streams.cpp APPEND PROPERTY COMPILE_OPTIONS -O3)
+
+# Arm's compilers fuse a product with a sum by default, and the results that we check against would then round
+# otherwise than on x86-64. The loops that are timed may fuse.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
+  target_compile_options(shakedown_settings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
+  set_property(SOURCE src/suites/compute/cpu_loops.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
+endif()
 
 if(SHAKEDOWN_HAS_CUDA)
   # Where to look when the loader's own path lacks them.

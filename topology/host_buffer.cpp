@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -13,13 +12,13 @@
 #include "core/platform.hpp"
 #include "core/text.hpp"
 #include "topology/hwloc_tree.hpp"
+#include "topology/page_sizes.hpp"
 
 namespace shakedown::topology {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr Bytes huge_page = 2 * MiB;
 constexpr Bytes unlimited = std::numeric_limits<Bytes>::max();
 
 Bytes number_after(const std::string& text, std::string_view label) {
@@ -70,7 +69,7 @@ Bytes available_memory(int numa) { return std::min(available_on_node(numa), avai
 
 void HostBuffer::Unmap::operator()(void* memory) const noexcept { munmap(memory, size); }
 
-HostBuffer::HostBuffer(Bytes size, int numa) : mapping_{nullptr, Unmap{size + 2 * huge_page}}, size_{size} {
+HostBuffer::HostBuffer(Bytes size, int numa) : mapping_{nullptr, Unmap{0}}, size_{size} {
   const auto refuse = [&](const std::string& cause) {
     return NotRun{fmt::format("{} does not fit on NUMA node {}: {}", format_size(size), numa, cause),
                   "give the job more memory, or lower --size"};
@@ -78,18 +77,21 @@ HostBuffer::HostBuffer(Bytes size, int numa) : mapping_{nullptr, Unmap{size + 2 
   // Touching more than there is would wake the OOM killer, so leave it a tenth.
   const Bytes available = available_memory(numa);
   if (size > available / 10 * 9) throw refuse(fmt::format("{} MiB is available", available / MiB));
-  Bytes space = mapping_.get_deleter().size;
+  static const PageSizes pages = read_page_sizes();
+  const Bytes alignment = pages.alignment_for(size);
+  // Whole huge pages are faster, but the last one takes all its memory, so it is used only if that fits too.
+  const Bytes rounded = (std::max(size, Bytes{1}) + alignment - 1) / alignment * alignment;
+  Bytes space = rounded + alignment;
   start_ = mmap(nullptr, space, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start_ == MAP_FAILED) throw refuse(std::strerror(errno));
-  mapping_.reset(start_);
-  std::align(huge_page, size, start_, space);
-  if (size >= huge_page) madvise(start_, space, MADV_HUGEPAGE);
+  mapping_ = {start_, Unmap{space}};
+  std::align(alignment, rounded, start_, space);
+  if (size >= pages.huge) madvise(start_, rounded <= available / 10 * 9 ? rounded : size, MADV_HUGEPAGE);
 
   // A container may forbid the call. The pages can still land well, so only where they are is checked.
   hwloc_set_area_membind(cpus_and_memory(), start_, space, to_bitmap({numa}).get(), HWLOC_MEMBIND_BIND,
                          HWLOC_MEMBIND_BYNODESET | HWLOC_MEMBIND_STRICT);
-  const auto page = static_cast<Bytes>(sysconf(_SC_PAGESIZE));
-  for (Bytes offset = 0; offset < size; offset += page) data<volatile char>()[offset] = 0;
+  for (Bytes offset = 0; offset < size; offset += pages.base) data<volatile char>()[offset] = 0;
 
   const Bitmap nodes = to_bitmap({});
   if (hwloc_get_area_memlocation(cpus_and_memory(), start_, size, nodes.get(), HWLOC_MEMBIND_BYNODESET) ==

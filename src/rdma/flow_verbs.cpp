@@ -8,6 +8,7 @@
 #include "core/platform.hpp"
 #include "model/setup_error.hpp"
 #include "rdma/flow.hpp"
+#include "topology/page_sizes.hpp"
 
 namespace shakedown::rdma {
 namespace {
@@ -53,7 +54,7 @@ Flow::Flow(const Device& device, Shape shape, const MakeBuffer& make_buffer)
 }
 
 Bytes Flow::target_offset() const {
-  constexpr Bytes page = 4 * KiB;
+  const Bytes page = topology::base_page_size();
   return (window() + page - 1) / page * page;
 }
 
