@@ -86,13 +86,32 @@ std::vector<int> neighbours_of(hwloc_topology_t tree, Object node, std::vector<O
   return ids;
 }
 
-// Grace Hopper shows a GPU's memory as a node without CPUs, beside empty placeholders for its MIG slices.
+// Grace shows each GPU's memory as a node without CPUs, with seven empty ones for its MIG slices. hwloc marks
+// it only from release 2.10, and only where it can read the driver's files. The empty nodes may hang
+// elsewhere in the tree.
 bool is_gpu_memory(Object node, const std::vector<Object>& nodes, const std::map<int, Cpus>& owned) {
-  if (node->subtype != nullptr) return std::string_view{node->subtype} == "GPUMemory";
-  return owned.at(id_of(node)).empty() && std::any_of(nodes.begin(), nodes.end(), [&](Object other) {
-           return other->parent == node->parent && owned.at(id_of(other)).empty() &&
-                  other->attr->numanode.local_memory == 0;
-         });
+  constexpr int placeholders_of_a_gpu = 7;
+  const std::string_view subtype = node->subtype != nullptr ? node->subtype : "";
+  if (subtype == "GPUMemory") return true;
+  if (!owned.at(id_of(node)).empty() || subtype.starts_with("CXL") || subtype == "NVM") return false;
+  const auto is_placeholder = [&](Object other) {
+    return owned.at(id_of(other)).empty() && other->attr->numanode.local_memory == 0;
+  };
+  const auto is_its_placeholder = [&](Object other) {
+    return other->parent == node->parent && is_placeholder(other);
+  };
+  return std::ranges::count_if(nodes, is_placeholder) >= placeholders_of_a_gpu ||
+         (subtype.empty() && std::ranges::any_of(nodes, is_its_placeholder));
+}
+
+// Linux gives no name for an Arm CPU, only the numbers of its maker and its core.
+std::string cpu_model_of(Object package) {
+  std::string model = info_of(package, "CPUModel");
+  const std::string part = info_of(package, "CPUPart");
+  if (!model.empty() || part.empty()) return model;
+  const std::string maker = info_of(package, "CPUImplementer");
+  return maker == "0x41" && part == "0xd4f" ? "Arm Neoverse V2"
+                                            : fmt::format("Arm CPU {} of maker {}", part, maker);
 }
 
 std::string address_of(const hwloc_obj_attr_u::hwloc_pcidev_attr_s& pci) {
@@ -173,7 +192,7 @@ Host describe(hwloc_topology_t tree) {
     if (is_nic(pci.class_id)) host.nics.push_back(describe_nic(describe_device(tree, device, owned), device));
   }
   const std::vector<Object> packages = objects_of(tree, HWLOC_OBJ_PACKAGE);
-  if (!packages.empty()) host.cpu_model = info_of(packages.front(), "CPUModel");
+  if (!packages.empty()) host.cpu_model = cpu_model_of(packages.front());
   host.name = info_of(hwloc_get_root_obj(tree), "HostName");
   return host;
 }

@@ -47,6 +47,12 @@ std::optional<PcieLink> narrowest_hop_above(const Gpu& gpu, const GpuEvidence& o
   return least;
 }
 
+Capacity rate_c2c(const C2cLinks& links) {
+  return {.speed = links.up * links.gb_per_s,
+          .name = count_of(static_cast<std::size_t>(links.up), "C2C link"),
+          .is_c2c = true};
+}
+
 }  // namespace
 
 Capacities::Capacities(const Evidence& evidence)
@@ -62,6 +68,8 @@ void Capacities::rate_host_links() {
     for (std::size_t host = 0; host < hosts_.size(); ++host) {
       for (const Gpu& gpu : hosts_[host].gpus) {
         const GpuEvidence& own = evidence_.gpus[host].at(gpu.index);
+        if (own.expected_c2c && own.expected_c2c->gb_per_s > 0)
+          host_links_[host][gpu.index] = rate_c2c(*own.expected_c2c);
         std::optional<PcieLink> link = narrowest_hop_above(gpu, own);
         if (!link) continue;
         Majority<PcieLink>& slot = slots[{gpu.model, gpu.index}];
@@ -123,7 +131,8 @@ std::optional<Capacity> Capacities::all_host_links(std::size_t host, const Gpus&
   std::optional<Capacity> link = narrowest(gpus, [&](const Gpu* gpu) { return host_link(host, *gpu); });
   if (!link) return std::nullopt;
   std::set<std::string> roots;
-  for (const Gpu* gpu : gpus) roots.insert(gpu->bridges.empty() ? gpu->pci : gpu->bridges.front());
+  for (const Gpu* gpu : gpus)
+    roots.insert(link->is_c2c || gpu->bridges.empty() ? gpu->pci : gpu->bridges.front());
   link->speed *= static_cast<double>(roots.size());
   link->name = fmt::format("{} times {}", roots.size(), link->name);
   return link;
@@ -218,7 +227,7 @@ std::optional<Capacity> Capacities::on_host(std::size_t host, const Gpus& gpus, 
       const auto spec = spec_of(gpu.model);
       if (!spec || spec->peak(rating.arithmetic) == 0) return std::nullopt;
       return Capacity{spec->peak(rating.arithmetic), fmt::format("the datasheet's peak for {}", spec->name),
-                      spec->nvlink_gb_per_s > 0};
+                      !spec->is_card()};
     }
     default:
       return std::nullopt;

@@ -16,6 +16,7 @@ struct Capacity {
   bool on_nvlink = true;
   // False if a narrower hop may lie on the way, unread. A result under it then only warns.
   bool is_certain = true;
+  bool is_c2c = false;
 };
 
 // What the hardware under each task should carry. That is what it is meant to be, not what it is: a GPU whose

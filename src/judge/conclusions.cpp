@@ -4,6 +4,9 @@
 
 #include "core/text.hpp"
 #include "judge/nic_paths.hpp"
+#include "model/c2c.hpp"
+#include "model/result_readings.hpp"
+#include "model/typed_readings.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -12,7 +15,24 @@ using Shape = Blame::Shape;
 
 constexpr std::size_t most_evidence = 64;
 
-Advice advice_for(Resource resource, ComponentKind part) {
+// Grace's memory is soldered, and its GPUs have no slot, riser or switch.
+std::optional<Advice> advice_for_superchip(Resource resource, ComponentKind part) {
+  if (part == ComponentKind::numa)
+    return Advice{"host memory is slow",
+                  "check that nothing else runs on this Grace CPU, and its clocks and power cap; if they are "
+                  "normal, have the superchip replaced"};
+  if (resource != Resource::pcie) return std::nullopt;
+  return Advice{part == ComponentKind::host ? "host copies over C2C are slow with all GPUs at once"
+                                            : "host copies over C2C are slow",
+                "check `nvidia-smi c2c -s` and `nvidia-smi c2c -e`, and that nothing else loads the Grace "
+                "CPU's memory; if it stays slow after a power cycle, have the superchip replaced"};
+}
+
+Advice advice_for(Resource resource, ComponentKind part, const Host& host) {
+  const auto has_c2c = [](const Gpu& gpu) { return expected_c2c(gpu, state_of(gpu)).has_value(); };
+  if (std::ranges::any_of(host.gpus, has_c2c)) {
+    if (auto advice = advice_for_superchip(resource, part)) return *advice;
+  }
   if (part == ComponentKind::numa)
     return {"host memory is slow",
             "check that this node has all its DIMMs, at their rated speed, and that nothing else runs on it"};
@@ -21,9 +41,13 @@ Advice advice_for(Resource resource, ComponentKind part) {
       if (part == ComponentKind::host)
         return {"host copies are slow with all GPUs at once",
                 "check the PCIe switches' uplinks, and that no DIMM is missing"};
-      return {"host copies are slow, with no fault seen in the link's state",
-              "check ACS and IOMMU settings and the riser, then swap the GPU with a good one to see whether "
-              "the fault follows it"};
+      return {
+          "host copies are slow, with no fault seen in the link's state",
+          std::ranges::any_of(host.gpus, is_socketed)
+              ? "check ACS and IOMMU settings, and the PCIe switch and retimer that serve this GPU; if they "
+                "are normal, have the GPU baseboard checked"
+              : "check ACS and IOMMU settings and the riser, then swap the GPU with a good one to see "
+                "whether the fault follows it"};
     case Resource::hbm:
       return {"GPU memory is slow",
               "check its memory clock and remapped rows with nvidia-smi -q; if they are normal, have the GPU "
@@ -86,7 +110,8 @@ Advice advise(const Run& run, const Diagnosis& diagnosis, const Finding& finding
   if (!diagnosis.paths.empty()) return advice_for_paths(run, diagnosis);
   if (!blame.switches.empty()) return advice_for_switches(blame, finding);
   if (blame.shape == Shape::rail) return advice_for_rails(finding, blame);
-  Advice advice = advice_for(diagnosis.resource, blame.components.front().kind);
+  const Component& first = blame.components.front();
+  Advice advice = advice_for(diagnosis.resource, first.kind, run.inventory.hosts[first.host]);
   const std::string ends = list_components(run.inventory, blame.components);
   const bool between_hosts = diagnosis.span > Span::host;
   if (blame.shape == Shape::groups) {

@@ -1,6 +1,7 @@
 #include "judge/evidence.hpp"
 
 #include "judge/cases.hpp"
+#include "model/c2c.hpp"
 #include "model/metrics.hpp"
 #include "model/origins.hpp"
 #include "model/typed_readings.hpp"
@@ -115,7 +116,8 @@ void expect_of_gpus(Evidence& evidence) {
       const PcieLink usual = fleet.link.is_clear() ? *fleet.link.winner() : capable;
       const PcieLink link{named.pcie_generation.value_or(std::max(capable.generation, usual.generation)),
                           named.pcie_width.value_or(std::max(capable.width, usual.width))};
-      if (link.generation > 0 && link.width > 0) own.expected_link = link;
+      own.expected_c2c = expected_c2c(gpu, own.before);
+      if (link.generation > 0 && link.width > 0 && !own.expected_c2c) own.expected_link = link;
 
       const bool on_switch = std::any_of(gpu.peers.begin(), gpu.peers.end(), [](const PeerLink& peer) {
         return kind_of(peer) == PeerLinkKind::nvswitch;

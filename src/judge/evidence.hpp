@@ -28,7 +28,9 @@ struct GpuEvidence {
   PlannedReadings planned;
   double best_host_copy_gb_per_s = 0;  // One way.
   // The order's, else the better of what most GPUs of its model support and what this one and its slot do.
+  // Nothing where C2C carries the host copies.
   std::optional<PcieLink> expected_link;
+  std::optional<C2cLinks> expected_c2c;
   std::optional<int> expected_nvlinks;
 };
 

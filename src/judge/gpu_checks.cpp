@@ -168,7 +168,8 @@ void note_unknowns(const GpuInspection& at) {
   const auto unless = [&](bool known, const char* what) {
     if (!known) unknown.emplace_back(what);
   };
-  unless(own.before.link_capable.has_value(), "PCIe link state");
+  unless(own.expected_c2c || own.before.link_capable, "PCIe link state");
+  unless(!own.expected_c2c || own.before.c2c, "C2C link state");
   unless(own.before.nvlinks_up.has_value(), "NVLink state");
   if (own.after) {
     const auto has = [&](GpuCounter counter) { return read_counter(*own.after, counter).has_value(); };

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
+#include "judge/c2c.hpp"
 #include "judge/inspection.hpp"
 #include "model/origins.hpp"
 #include "model/typed_readings.hpp"
@@ -51,8 +52,10 @@ bool check_pcie_link(const GpuInspection& at) {
   if (!is_older && !is_narrower) return false;
   at.add(Severity::fail, Kind::link_state,
          fmt::format("PCIe link runs {} under load, {} expected", link.text(), expected->text()),
-         "reseat the GPU or its riser, then run again; if the slot is built so, set pcie_width or "
-         "pcie_generation in an expectation file",
+         fmt::format("{}, then run again; if the slot is built so, set pcie_width or pcie_generation in an "
+                     "expectation file",
+                     is_socketed(at.gpu) ? "power-cycle the host, or have the GPU baseboard reseated"
+                                         : "reseat the GPU or its riser"),
          {best->first}, slowed_by_pcie(at.own));
   return true;
 }
@@ -145,7 +148,11 @@ void check_peer_access(const GpuInspection& at) {
 
 // The second check of each pair would only repeat a failure of the first.
 void inspect_gpu_links(const GpuInspection& at) {
-  if (!check_pcie_link(at)) check_pcie_hops(at);
+  if (at.own.expected_c2c) {
+    inspect_c2c(at, *at.own.expected_c2c);
+  } else if (!check_pcie_link(at)) {
+    check_pcie_hops(at);
+  }
   if (!check_nvlinks(at)) check_peer_access(at);
 }
 

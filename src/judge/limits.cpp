@@ -52,6 +52,22 @@ Limit share_of(Against against, const Task& task, const Rating& rating, const Ca
   return limit;
 }
 
+// The shares that a one-way copy or a rail must reach. Grace's memory is slower than ten C2C links, so a
+// healthy GH200 copies to the host at 66% of their speed. Its SM copies are as fast as DMA.
+Efficiency settable_efficiency(Rating::Setting setting, const Capacity& capacity, const Limits& order) {
+  const bool by_sm = setting == Rating::Setting::sm_rated;
+  const auto of = [&](const Limits& limits) {
+    return by_sm ? Efficiency{limits.sm_rated_warn, limits.sm_rated_fail}
+                 : Efficiency{limits.rated_warn, limits.rated_fail};
+  };
+  const Efficiency ordered = of(order);
+  if (!capacity.is_c2c) return ordered;
+  const Efficiency usual = of(Limits{});
+  const Efficiency on_c2c = by_sm ? Efficiency{0.50, 0.40} : Efficiency{0.60, 0.50};
+  return {ordered.warn == usual.warn ? on_c2c.warn : ordered.warn,
+          ordered.fail == usual.fail ? on_c2c.fail : ordered.fail};
+}
+
 }  // namespace
 
 PeerLimits peer_limits_for(const Test& test, Spread spread, const Limits& order) {
@@ -91,11 +107,10 @@ Limit limit_from_floor(const Floor& floor, const Test& test) {
 
 Limit limit_from_rating(const Task& task, const Rating& rating, const Capacity& capacity,
                         const Limits& order) {
-  const Efficiency efficiency =
-      !capacity.on_nvlink                           ? rating.without_nvlink
-      : rating.setting == Rating::Setting::rated    ? Efficiency{order.rated_warn, order.rated_fail}
-      : rating.setting == Rating::Setting::sm_rated ? Efficiency{order.sm_rated_warn, order.sm_rated_fail}
-                                                    : rating.efficiency;
+  const Efficiency efficiency = !capacity.on_nvlink ? rating.without_nvlink
+                                : rating.setting == Rating::Setting::none
+                                    ? rating.efficiency
+                                    : settable_efficiency(rating.setting, capacity, order);
   return share_of(Against::rated, task, rating, capacity, efficiency);
 }
 

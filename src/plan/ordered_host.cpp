@@ -8,6 +8,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "model/c2c.hpp"
 #include "model/readings.hpp"
 #include "model/serialize.hpp"
 
@@ -27,6 +28,8 @@ struct UsualGpu {
   std::optional<int> max_sm_mhz;
   int pcie_generation = 5;
   int nvlinks = 0;
+  int per_host = 8;
+  bool is_in_a_rack = false;  // Its NVLink switches serve many hosts.
 };
 
 constexpr UsualGpu usual_gpus[] = {
@@ -34,7 +37,9 @@ constexpr UsualGpu usual_gpus[] = {
     {"a100", "NVIDIA A100-SXM4-40GB", 80, 40, 1555, 1410, 4, 12},
     {"h100", "NVIDIA H100 80GB HBM3", 90, 80, 3352.32, 1980, 5, 18},
     {"h200", "NVIDIA H200", 90, 141, 4814.3, 1980, 5, 18},
-    {"b200", "NVIDIA B200", 100, 180, std::nullopt, std::nullopt, 5, 18},
+    {"b200", "NVIDIA B200", 100, 180, 7672, std::nullopt, 5, 18},
+    {"gh200", "NVIDIA GH200 480GB", 90, 96, 4022.8, 1980, 5, 0, 1},
+    {"gb200", "NVIDIA GB200", 100, 186, 7928, std::nullopt, 5, 18, 4, true},
 };
 
 // A card, or a part with other memory, shares only its architecture with the usual one.
@@ -48,7 +53,9 @@ UsualGpu usual_gpu(const HostOrder& order) {
     });
     const double memory_share = order.gpu_memory_gib.value_or(gpu.memory_gib) / gpu.memory_gib;
     if (is_named && std::abs(memory_share - 1) < 0.1) return gpu;
-    relative = {.compute_capability = gpu.compute_capability, .pcie_generation = gpu.pcie_generation};
+    relative = {.compute_capability = gpu.compute_capability,
+                .pcie_generation = gpu.pcie_generation,
+                .per_host = gpu.per_host};
   }
   return relative;
 }
@@ -57,21 +64,29 @@ Bytes gibibytes(double count) { return static_cast<Bytes>(count * static_cast<do
 
 class Builder {
  public:
-  explicit Builder(const HostOrder& order) : order_{order}, usual_{usual_gpu(order)} {}
+  explicit Builder(const HostOrder& order)
+      : order_{order}, usual_{usual_gpu(order)}, c2c_{c2c_of_model(order.gpu_model)} {}
 
   OrderedHost build() && {
-    const int gpus = stated(order_.gpus, 8, "{} GPUs");
+    const int gpus = stated(order_.gpus, c2c_ ? std::min(usual_.per_host, 4) : usual_.per_host, "{} GPUs");
     const int nics = stated(order_.nics, gpus, "{} RDMA NICs");
     if (std::max(gpus, nics) > most_devices) {
       throw UsageError{fmt::format("the order has more than {} GPUs or NICs in a host", most_devices),
                        "check gpus_per_host and nics_per_host, or plan from a real host with --topology"};
     }
-    link_ = {stated(order_.pcie_generation, usual_.pcie_generation, "PCIe Gen{}"),
-             stated(order_.pcie_width, 16, "PCIe x{}")};
-    switches_ = nics > 0 ? std::min(gpus, nics) : gpus;
-    add_numa_nodes(std::min(switches_, 2));
+    if (c2c_) {
+      constexpr int c2c_links_of_a_grace = 10;
+      switches_ = gpus;
+      add_numa_nodes(std::max(1, gpus * c2c_->fitted / c2c_links_of_a_grace), 72, 480);
+    } else {
+      link_ = {stated(order_.pcie_generation, usual_.pcie_generation, "PCIe Gen{}"),
+               stated(order_.pcie_width, 16, "PCIe x{}")};
+      switches_ = nics > 0 ? std::min(gpus, nics) : gpus;
+      const int nodes = std::min(switches_, 2);
+      add_numa_nodes(nodes, 48, 1024.0 / nodes);
+    }
     add_gpus(gpus);
-    add_nics(nics);
+    add_nics(nics, gpus);
     return std::move(host_);
   }
 
@@ -82,26 +97,28 @@ class Builder {
     return value.value_or(usual);
   }
 
-  // GPUs and NICs are spread evenly over the PCIe switches, and those over the NUMA nodes.
+  // GPUs and NICs are spread evenly over the PCIe switches, and those over the NUMA nodes. Grace gives each a
+  // root port of its own.
   PciDevice device(int index, int count, int slot) const {
     const int bridge = index * switches_ / count;
     return {.index = index,
             .pci = fmt::format("{:04x}:{:02x}:00.0", bridge, 1 + slot * most_devices + index),
             .numa = bridge * static_cast<int>(host_.machine.numa_nodes.size()) / switches_,
             .link_gb_per_s = link_.gb_per_s(),
-            .bridges = {fmt::format("{:04x}:00:00.0", bridge)}};
+            .bridges = {fmt::format("{:04x}:00:{:02x}.0", bridge, c2c_ ? slot : 0)}};
   }
 
-  void add_numa_nodes(int nodes) {
+  void add_numa_nodes(int nodes, int usual_cores, double usual_gib) {
     host_.assumed.push_back(count_of(static_cast<std::size_t>(nodes), "NUMA node"));
-    const int cores = std::clamp(stated(order_.cores, 48 * nodes, "{} cores"), nodes, most_cores) / nodes;
+    const int cores =
+        std::clamp(stated(order_.cores, usual_cores * nodes, "{} cores"), nodes, most_cores) / nodes;
     for (int id = 0; id < nodes; ++id) {
       NumaNode node{.id = id,
-                    .memory = gibibytes(order_.memory_gib.value_or(1024) / nodes),
+                    .memory = gibibytes(order_.memory_gib.value_or(usual_gib * nodes) / nodes),
                     .holds_host_memory = true,
                     .package = id};
       for (int core = 0; core < cores; ++core) node.cores.push_back({id * cores + core});
-      if (nodes > 1) node.neighbours = {1 - id};
+      for (int step = 1; step < nodes; ++step) node.neighbours.push_back((id + step) % nodes);
       host_.machine.numa_nodes.push_back(std::move(node));
     }
   }
@@ -111,11 +128,16 @@ class Builder {
     if (model != order_.gpu_model) host_.assumed.push_back(model);
     const int nvlinks =
         count == 1 ? order_.nvlinks.value_or(0) : stated(order_.nvlinks, usual_.nvlinks, "{} NVLinks");
-    const GpuState state{.link_capable = link_,
-                         .nvlinks_up = nvlinks,
-                         .nvlinks_fitted = nvlinks,
-                         .hbm_gb_per_s = usual_.hbm_gb_per_s,
-                         .max_sm_mhz = usual_.max_sm_mhz};
+    GpuState state{.link_capable = link_,
+                   .nvlinks_up = nvlinks,
+                   .nvlinks_fitted = nvlinks,
+                   .hbm_gb_per_s = usual_.hbm_gb_per_s,
+                   .max_sm_mhz = usual_.max_sm_mhz,
+                   .c2c = c2c_};
+    if (usual_.is_in_a_rack) {
+      host_.assumed.emplace_back("one NVLink domain");
+      state.fabric = NvlinkFabric{.state = 3, .cluster = "the order's"};
+    }
     for (int index = 0; index < count; ++index) {
       Gpu gpu{device(index, count, 0)};
       gpu.model = model.empty() ? "GPU" : model;
@@ -133,16 +155,18 @@ class Builder {
   }
 
   // Boards of up to four GPUs divide their links among direct neighbours; larger ones have switches.
-  static std::string link_kind(int gpus, int nvlinks) {
+  std::string link_kind(int gpus, int nvlinks) const {
     if (nvlinks < gpus - 1) return "pcie";
-    return gpus > 4 ? "nvswitch" : fmt::format("nvlink{}", nvlinks / (gpus - 1));
+    return gpus > 4 || usual_.is_in_a_rack ? "nvswitch" : fmt::format("nvlink{}", nvlinks / (gpus - 1));
   }
 
-  void add_nics(int count) {
+  // Where each GPU has several NICs, the order states the sum of their rates.
+  void add_nics(int count, int gpus) {
     if (count == 0) return;
-    const NicState state{
-        .port_state = "ACTIVE",
-        .gbit_per_s = stated(order_.nic_gbit_per_s, link_.generation >= 5 ? 400.0 : 200.0, "{} Gbit/s NICs")};
+    const double usual = link_.generation >= 5 ? 400 : 200;
+    const int share = order_.nic_gbit_per_s ? std::max(1, count / gpus) : 1;
+    const NicState state{.port_state = "ACTIVE",
+                         .gbit_per_s = stated(order_.nic_gbit_per_s, usual, "{} Gbit/s NICs") / share};
     for (int index = 0; index < count; ++index) {
       Nic nic{device(index, count, 1)};
       nic.model = "RDMA NIC";
@@ -155,7 +179,8 @@ class Builder {
 
   const HostOrder& order_;
   UsualGpu usual_;
-  PcieLink link_;
+  std::optional<C2cLinks> c2c_;
+  PcieLink link_{5, 16};
   int switches_ = 1;
   OrderedHost host_;
 };

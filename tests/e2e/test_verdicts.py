@@ -361,3 +361,16 @@ def test_the_node_check_gives_one_line(tmp_path):
 def test_a_slice_of_the_fault_campaign_names_every_fault():
     done = execute(ROOT / "tests/bench/campaign.py", "--simulator", SIM, "--faulty", 3, "--healthy", 1)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_slow_c2c_link_is_named_and_one_pcie_lane_is_not(tmp_path):
+    faults = [
+        fault("node1", "gpu1", "slow_c2c", 0.7),
+        fault("node2", "gpu0", "c2c_links_down", 1),
+        fault("node2", "gpu3", "c2c_errors"),
+    ]
+    arguments = ("--suite", "copy,health", "--filter", "cpu_to_gpu._by_dma|health|gpu.$")
+    run = simulate(tmp_path, *arguments, platform="gb200-nvl72", hosts=2, faults=faults)
+    assert run.failures == [("node1", "gpu1", "slow"), ("node2", "gpu0", "link_state"), ("node2", "gpu3", "errors")]
+    assert all("C2C" in found["message"] and "riser" not in found["fix"] for found in run.report["findings"])
+    assert {result["name"][-5:] for result in run.results(suite="copy")} == {"numa0", "numa1"}

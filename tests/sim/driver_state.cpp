@@ -21,6 +21,8 @@ DriverState driver_state_of(int gpu) {
                                        : generation == 9 ? 26.562
                                                          : 25};
   state.nvlink_gb_per_s *= part.value("nvlink_rate", 1);
+  if (platform.c2c_links > 0) state.c2c = C2cLinks{platform.c2c_links, part.c2c_links_up(), 44.712};
+  if (is_loaded() && part.has("c2c_errors")) state.c2c_errors = {5000, 5000, 0};
   if (generation >= 9) state.repair_pending = part.has("repair_pending");
   if (generation >= 10) state.nvlink_bit_error_rate = part.value("nvlink_bit_errors", 0);
   if (generation >= 9 && platform.has_nvswitch) {

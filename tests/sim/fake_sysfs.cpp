@@ -56,7 +56,9 @@ std::optional<std::string> read_adapter(int index, const std::string& file) {
                                    gbit_per_s >= 400   ? "NDR"
                                    : gbit_per_s >= 200 ? "HDR"
                                                        : "EDR")},
-      {"ports/1/link_layer", is_ethernet ? "Ethernet" : "InfiniBand"},
+      {"ports/1/link_layer", is_ethernet                            ? "Ethernet"
+                             : scenario().platform.efas_per_gpu > 0 ? "Unknown"
+                                                                    : "InfiniBand"},
       {"ports/1/counters/link_downed", nic.has("port_counters_full") ? "255"
                                        : is_ethernet                 ? "0"
                                                                      : times_downed(nic)},

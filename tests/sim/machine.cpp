@@ -27,6 +27,7 @@ std::uint64_t identity_of(const Part& part, int index) {
 PcieLink link_state(int host, std::size_t link) {
   const Board::Link& wired = board_of(host).links.at(link);
   PcieLink state = wired.built;
+  if (scenario().platform.c2c_links > 0 && wired.device.starts_with("gpu")) return {4, 1};
   if (!wired.device.empty()) {
     const Part part{host, wired.device};
     return {static_cast<int>(part.value("pcie_gen", state.generation)),
@@ -39,6 +40,12 @@ PcieLink link_state(int host, std::size_t link) {
 
 double link_gb_per_s(int host, std::size_t link) {
   const Board::Link& wired = board_of(host).links.at(link);
+  // What leaves a GPU on Grace takes C2C, and not its PCIe link.
+  if (const double c2c = scenario().platform.c2c_gb_per_s; c2c > 0 && wired.device.starts_with("gpu")) {
+    const Part gpu{host, wired.device};
+    return c2c * gpu.c2c_links_up() / scenario().platform.c2c_links * gpu.value("slow_c2c", 1) *
+           gpu.offset("c2c");
+  }
   const double rate = link_state(host, link).gb_per_s() * pcie_efficiency;
   if (!wired.device.empty()) {
     const Part part{host, wired.device};
@@ -61,6 +68,10 @@ double Part::pcie_gb_per_s() const {
   double slowest = std::numeric_limits<double>::max();
   for (const std::size_t link : links()) slowest = std::min(slowest, link_gb_per_s(host, link));
   return slowest;
+}
+
+int Part::c2c_links_up() const {
+  return std::max(1, scenario().platform.c2c_links - static_cast<int>(value("c2c_links_down", 0)));
 }
 
 int Part::nvlinks_fitted() const {

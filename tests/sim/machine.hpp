@@ -30,6 +30,7 @@ struct Part {
   PcieLink built_link() const;   // Its own, when healthy.
   PcieLink link() const;         // Its own, under load.
   double pcie_gb_per_s() const;  // To host memory, with the links to itself.
+  int c2c_links_up() const;
   int nvlinks_fitted() const;
   int nvlinks_up() const;
   double nvlink_gb_per_s() const;

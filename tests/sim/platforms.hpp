@@ -25,6 +25,12 @@ struct Platform {
   double nvls_share;
   double nic_gb_per_s;  // The port's rate.
   bool has_nvswitch = true;
+  int gpus = 8;  // In a host, unless the scenario says otherwise.
+  // On Grace: each GPU's share of its CPU's ten C2C links, and a copy over them. 0 on other hosts.
+  int c2c_links = 0;
+  double c2c_gb_per_s = 0;
+  // On AWS: the EFA adapters beside each GPU. They and the switch's uplink are Gen4 x8.
+  int efas_per_gpu = 0;
 };
 
 const std::vector<Platform>& platforms();

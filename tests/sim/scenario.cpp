@@ -19,34 +19,17 @@ namespace {
 constexpr const char* host_variable = "SHAKEDOWN_SIMULATED_HOST";
 constexpr const char* launch_variable = "SHAKEDOWN_SIMULATED_LAUNCH";
 
-const std::vector<std::string> faults_with_values{"pcie_width",
-                                                  "pcie_gen",
-                                                  "nvlinks_down",
-                                                  "slow_nic",
-                                                  "slow_pcie",
-                                                  "slow_hbm",
-                                                  "throttle",
-                                                  "bridge_width",
-                                                  "slow_nvlink",
-                                                  "slow_at_first",
-                                                  "drift",
-                                                  "rare_corruption",
-                                                  "memory_mib",
-                                                  "lockable_kib",
-                                                  "nvlinks_fitted",
-                                                  "nvlink_bridge",
-                                                  "slow_nccl_start",
-                                                  "slow_path",
-                                                  "identity",
-                                                  "slow_cable",
-                                                  "slow_gpudirect",
-                                                  "xid",
-                                                  "recovery_action",
-                                                  "nvlink_rate",
-                                                  "nvlink_bit_errors",
-                                                  "fabric_health_mask",
-                                                  "aer_correctable",
-                                                  "aer_uncorrectable"};
+const std::vector<std::string> faults_with_values{
+    "pcie_width",         "pcie_gen",        "nvlinks_down",
+    "slow_nic",           "slow_pcie",       "slow_hbm",
+    "throttle",           "bridge_width",    "slow_nvlink",
+    "slow_at_first",      "drift",           "rare_corruption",
+    "memory_mib",         "lockable_kib",    "nvlinks_fitted",
+    "nvlink_bridge",      "slow_nccl_start", "slow_path",
+    "identity",           "slow_cable",      "slow_gpudirect",
+    "slow_c2c",           "c2c_links_down",  "xid",
+    "recovery_action",    "nvlink_rate",     "nvlink_bit_errors",
+    "fabric_health_mask", "aer_correctable", "aer_uncorrectable"};
 const std::vector<std::string> plain_faults{"corrupt",
                                             "crash",
                                             "hang",
@@ -55,6 +38,7 @@ const std::vector<std::string> plain_faults{"corrupt",
                                             "lost_copy",
                                             "misplaced_pages",
                                             "no_peer_access",
+                                            "c2c_errors",
                                             "mig",
                                             "other_process",
                                             "ecc_errors",
@@ -192,8 +176,12 @@ Fault read_fault(const Json& json, const Scenario& read) {
   }
   const auto device =
       part_number(fault.part, "gpu") ? part_number(fault.part, "gpu") : part_number(fault.part, "nic");
+  const int devices =
+      read.gpus * (fault.part.starts_with("nic") ? std::max(1, read.platform.efas_per_gpu) : 1);
+  require(fault.fault.find("c2c") == std::string::npos || read.platform.c2c_links > 0,
+          read.platform.name + " has no C2C links", "use gh200 or gb200-nvl72");
   require(fault.part == "*" || part_number(fault.part, "numa") ||
-              (device && (*device < read.gpus || !read.topologies.empty())),
+              (device && (*device < devices || !read.topologies.empty())),
           "there is no part " + printable(fault.part), "name gpuN, nicN, numaN or *");
   return fault;
 }
@@ -211,12 +199,13 @@ Scenario load() {
                             "names", "topology", "fabric", "faults"});
   const std::string name = json.value("platform", "hgx-h100");
   const auto platform = std::ranges::find(platforms(), name, &Platform::name);
-  require(platform != platforms().end(), "unknown platform " + printable(name),
-          "use hgx-a100, hgx-h100, hgx-h200, hgx-b200 or pcie-h100");
+  std::vector<std::string> names;
+  std::ranges::transform(platforms(), std::back_inserter(names), &Platform::name);
+  require(platform != platforms().end(), "unknown platform " + printable(name), "use " + join(names));
 
   Scenario read{.platform = *platform, .names = json.value("names", std::vector<std::string>{})};
   read.hosts = json.value("hosts", std::max(1, static_cast<int>(read.names.size())));
-  read.gpus = json.value("gpus", 8);
+  read.gpus = json.value("gpus", platform->gpus);
   read.noise = json.value("noise", 0.0);
   read.seed = json.value("seed", std::uint64_t{1});
   require(read.hosts >= 1 && read.gpus >= 0 && read.gpus <= 16 && read.noise >= 0 && read.noise < 1,

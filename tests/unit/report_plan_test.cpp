@@ -63,7 +63,7 @@ TEST(OrderedHost, SpreadsAnyNumberOfGpusOverAnyNumberOfNics) {
 TEST(OrderedHost, DoesNotLendTheSocketedPartsFiguresToAnother) {
   for (const HostOrder& order : {HostOrder{.gpu_model = "H100 PCIe"},
                                  {.gpu_model = "H100", .gpu_memory_gib = 94},
-                                 {.gpu_model = "GH200"}}) {
+                                 {.gpu_model = "GH200", .gpu_memory_gib = 144}}) {
     const Gpu gpu = placed(order).gpus.front();
     EXPECT_EQ(gpu.model, order.gpu_model);
     EXPECT_FALSE(decode<GpuState>(gpu.facts.parse()).hbm_gb_per_s) << order.gpu_model;
