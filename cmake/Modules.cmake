@@ -44,5 +44,10 @@ function(shakedown_kernels)
   target_compile_options(shakedown_kernels PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>"
     "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${SHAKEDOWN_WERROR}>>:--Werror=all-warnings>")
+  # Only code for exactly this chip reaches Hopper's fp8 multipliers.
+  if(CMAKE_CUDA_ARCHITECTURES MATCHES "(^|;)90(-real)?(;|$)")
+    set_property(SOURCE ${PROJECT_SOURCE_DIR}/kernels/screen_sms.cu APPEND PROPERTY COMPILE_OPTIONS
+                 "-gencode=arch=compute_90a,code=sm_90a")
+  endif()
   target_link_libraries(shakedown_kernels PUBLIC shakedown_core shakedown_cuda_headers CUDA::cudart_static)
 endfunction()

@@ -17,6 +17,7 @@
 #include "run/worker.hpp"
 #include "run/worker_process.hpp"
 #include "suites/list.hpp"
+#include "suites/screen/flip.hpp"
 
 namespace shakedown::cli {
 namespace {
@@ -116,6 +117,13 @@ void add_run_options(CLI::App& command, Arguments& given) {
   add_parsed(command, "--test-ranks-per-gpu", "N",
              "To try NCCL on one GPU: N ranks share it over loopback [1]",
              [&](const std::string& text) { options.ranks_per_gpu = parse_count(text, 8); });
+  add_parsed(command, "--test-flip", "UNIT:SM|memory:ADDRESS",
+             "To try the screen: spoil one bit on purpose. Such a run never passes",
+             [&](const std::string& text) {
+               if (text.empty()) throw UsageError{"the value is empty", "give one such as fp32:17"};
+               screen::parse_flip(text);
+               options.test_flip = text;
+             });
   add_path(command, "--out", "DIR", "A new directory for the journal and reports [shakedown-DATE]",
            given.out);
 }
@@ -205,6 +213,9 @@ int dispatch(const std::string& command, Arguments& given, RunInfo info) {
     for (const Suite& suite : suites::all()) {
       if (suite.by_default) info.default_suites.emplace_back(suite.name);
     }
+    const std::vector<std::string>& chosen = given.options.suites;
+    if (!given.options.test_flip.empty() && !chosen.empty() && std::ranges::count(chosen, "screen") == 0)
+      throw UsageError{"--test-flip is only for the screen, which was not chosen", "add --suite screen"};
     if (given.options.has_duration && std::ranges::count(given.options.suites, "soak") == 0 &&
         given.run.resume.empty() && run::rank_from_environment() == 0)
       std::cerr << "shakedown: warning: --duration is only for the soak, which was not chosen. Fix: add "

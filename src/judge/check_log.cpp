@@ -24,6 +24,8 @@ const char* reason_for(Gap gap) {
       return "the soak was too short";
     case Gap::not_ordered:
       return "no order states it";
+    case Gap::limited_size:
+      return "--size or --in-service limits it";
     case Gap::partial:
       return "--partial says that these hosts are only part of the order";
     case Gap::no_peers:

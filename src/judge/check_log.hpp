@@ -39,6 +39,7 @@ enum class Gap {
   no_soak,
   short_soak,
   not_ordered,
+  limited_size,
   partial,
   no_peers,
   no_gpu,

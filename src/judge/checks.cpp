@@ -14,6 +14,7 @@ void inspect_fleet(Inspection& inspection) {
   inspect_part_counts(inspection);
   inspect_gpu_models(inspection);
   inspect_gpu_memory(inspection);
+  inspect_screen(inspection);
   inspect_host_capacities(inspection);
   inspect_versions(inspection);
   inspect_nccl_settings(inspection);

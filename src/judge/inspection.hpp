@@ -61,6 +61,8 @@ void inspect_hosts(Inspection& inspection);
 void inspect_part_counts(Inspection& inspection);
 void inspect_gpu_models(Inspection& inspection);
 void inspect_gpu_memory(Inspection& inspection);
+// After the faults are traced, so that it can mark those that --test-flip planted.
+void inspect_screen(Inspection& inspection);
 void inspect_host_capacities(Inspection& inspection);
 void inspect_versions(Inspection& inspection);
 void inspect_nccl_settings(Inspection& inspection);

@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "judge/cabling.hpp"
 #include "model/metric_names.hpp"
+#include "model/screen_readings.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -144,7 +145,7 @@ void list_metrics(const Run& run, const Standards& standards, std::vector<NotChe
       list(test->metric, "it ran without some of its members");
     } else if (judged.contains(test->metric)) {
       list(small_sizes, "a log's sweep is judged at its largest size");
-    } else {
+    } else if (test->metric != sm_screen_metric) {  // Its figure has an exact check.
       list(test->metric, "its figure is reported, and held to no limit");
     }
   }
@@ -221,6 +222,7 @@ std::string scope_of(const Run& run) {
         fmt::format("only the suite{} {}", options.suites.size() > 1 ? "s" : "", join(options.suites)));
   if (!options.filter.empty()) limits.emplace_back("only the tests that --filter matches");
   if (options.size()) limits.push_back(fmt::format("sizes up to {}", format_size(*options.size())));
+  if (!options.test_flip.empty()) limits.emplace_back("with a fault planted by --test-flip");
   if (options.partial) limits.emplace_back("only part of the order's hosts");
   if (options.host_only) limits.emplace_back("without GPUs");
   if (run.inventory.hosts.size() == 1) {

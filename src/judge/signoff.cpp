@@ -28,6 +28,8 @@ struct Remains {
 };
 
 void refuse_unfit(const std::string& name, const Run& run) {
+  if (!run.info.options.test_flip.empty())
+    throw UsageError{name + " was made with --test-flip, which plants a fault", "leave it out"};
   if (run.info.source == Source::imported) {
     throw UsageError{name + " holds imported logs, which do not tell one part from its replacement",
                      "sign off runs only, and give logs to one `import`"};

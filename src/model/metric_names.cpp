@@ -25,6 +25,7 @@ constexpr std::array forms{
     "copy/{cpu_to_all,all_to_cpu}/{dma,sm}/#",
     "copy/{one_to_all,all_to_one,all_to_all}/{dma,sm}/#x{nvswitch,nvlink#,pcie_switch,pcie_root,pcie_remote}",
     "memory/{read,write,triad,latency}/{local,near,remote,near_cpuless,remote_cpuless}/#_cores",
+    "screen/{sms,memory/write,memory/read}",
     "gemm/{fp64,fp32,tf32,fp16,bf16,fp8,int8}/#",
     "nccl/{all_reduce,all_gather,reduce_scatter,broadcast,reduce,alltoall,sendrecv,gather,scatter,hypercube}/"
     "{in_host,over_all_hosts,over_#_hosts,#hosts}/#",

@@ -172,6 +172,11 @@ Metric by_name(const Test& test) {
   if (path[0] == "copy") return copy(test, path);
   if (path[0] == "nvlink") return nvlink_copy(test, path);
   if (path[0] == "nccl") return collective(test, path);
+  if (path[0] == "screen") {
+    return {
+        Spread::steady,
+        {.hop = Hop::gpu_memory, .efficiency = full, .setting = Rating::Setting::rated, .least_size = GiB}};
+  }
   if (path[0] == "gemm") return gemm(path);
   if (path[0] == "rdma") return raw_rdma(path);
   if (path[0] == "rails") {

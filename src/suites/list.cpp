@@ -13,6 +13,7 @@
 #include "suites/indicators/indicators.hpp"
 #include "suites/memory/memory.hpp"
 #include "suites/rdma/rdma.hpp"
+#include "suites/screen/screen.hpp"
 #include "suites/soak/soak.hpp"
 #include "suites/speedup/speedup.hpp"
 
@@ -22,6 +23,7 @@ std::span<const Suite> all() {
   static const std::vector<Suite> list{
       copy_suite(),
       memory_suite(),
+      screen_suite(),
       gemm_suite(),
       arrays_suite(),
       speedup_suite(),

@@ -43,7 +43,7 @@ def test_one_fault_is_one_finding(tmp_path, planted, kind, says):
 def test_a_healthy_fleet_passes_every_suite_with_an_idle_link_and_remote_memory(tmp_path):
     run = simulate(tmp_path, hosts=2, gpus=2, ranks=4)
     assert (run.code, run.report["findings"]) == (0, [])
-    assert len({result["suite"] for result in run.results(status="measured")}) == 12
+    assert len({result["suite"] for result in run.results(status="measured")}) == 13
 
 
 def test_a_fleet_that_is_uniformly_wrong_fails_with_one_finding_for_each_host(tmp_path):

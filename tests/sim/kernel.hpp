@@ -27,6 +27,7 @@ struct Kernel {
   double tflops = 50;  // A healthy GPU's rate for this arithmetic.
   // For kernels that make inputs or check outputs: the `corrupt` fault leaves them alone.
   bool trusted = false;
+  double scale = 1;  // How many times larger the memory is that its spans stand in for.
 };
 
 // Refuses what CUDA would, applies the scenario's faults, runs `body`, and advances the stream's virtual

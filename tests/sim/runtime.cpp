@@ -235,7 +235,7 @@ cudaError_t launch(cudaStream_t handle, const Kernel& kernel, const std::functio
     for (const Span& span : *spans) {
       if (span.bytes > 0 && check_reach(stream.ordinal, state.find(span.data, span.bytes)) != cudaSuccess)
         return state.sticky_error;
-      traffic += static_cast<double>(span.bytes);
+      traffic += static_cast<double>(span.bytes) * kernel.scale;
     }
   }
   if (!repeats_earlier_work(kernel.name, kernel.reads, kernel.writes, kernel.arguments)) {

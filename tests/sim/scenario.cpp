@@ -19,17 +19,37 @@ namespace {
 constexpr const char* host_variable = "SHAKEDOWN_SIMULATED_HOST";
 constexpr const char* launch_variable = "SHAKEDOWN_SIMULATED_LAUNCH";
 
-const std::vector<std::string> faults_with_values{
-    "pcie_width",         "pcie_gen",        "nvlinks_down",
-    "slow_nic",           "slow_pcie",       "slow_hbm",
-    "throttle",           "bridge_width",    "slow_nvlink",
-    "slow_at_first",      "drift",           "rare_corruption",
-    "memory_mib",         "lockable_kib",    "nvlinks_fitted",
-    "nvlink_bridge",      "slow_nccl_start", "slow_path",
-    "identity",           "slow_cable",      "slow_gpudirect",
-    "slow_c2c",           "c2c_links_down",  "xid",
-    "recovery_action",    "nvlink_rate",     "nvlink_bit_errors",
-    "fabric_health_mask", "aer_correctable", "aer_uncorrectable"};
+const std::vector<std::string> faults_with_values{"pcie_width",
+                                                  "pcie_gen",
+                                                  "nvlinks_down",
+                                                  "slow_nic",
+                                                  "slow_pcie",
+                                                  "slow_hbm",
+                                                  "throttle",
+                                                  "bridge_width",
+                                                  "slow_nvlink",
+                                                  "slow_at_first",
+                                                  "drift",
+                                                  "rare_corruption",
+                                                  "memory_mib",
+                                                  "lockable_kib",
+                                                  "nvlinks_fitted",
+                                                  "nvlink_bridge",
+                                                  "slow_nccl_start",
+                                                  "slow_path",
+                                                  "identity",
+                                                  "slow_cable",
+                                                  "slow_gpudirect",
+                                                  "bad_sm",
+                                                  "slow_c2c",
+                                                  "c2c_links_down",
+                                                  "xid",
+                                                  "recovery_action",
+                                                  "nvlink_rate",
+                                                  "nvlink_bit_errors",
+                                                  "fabric_health_mask",
+                                                  "aer_correctable",
+                                                  "aer_uncorrectable"};
 const std::vector<std::string> plain_faults{"corrupt",
                                             "crash",
                                             "hang",
@@ -157,7 +177,11 @@ Fault read_fault(const Json& json, const Scenario& read) {
               .peer = json.value("peer", ""),
               .after_s = json.value("after_s", 0.0)};
   require(fault.after_s >= 0, "after_s is negative", "give the seconds from the launch to the fault");
-  if (contains(faults_with_values, fault.fault)) {
+  if (fault.fault == "bad_sm") {
+    fault.value = json.at("value");
+    require(fault.value >= 0 && fault.value < read.platform.sms && fault.value == std::floor(fault.value),
+            "bad_sm is out of range", fmt::format("name an SM from 0 to {}", read.platform.sms - 1));
+  } else if (contains(faults_with_values, fault.fault)) {
     fault.value = json.at("value");
     require(fault.value > 0 || fault.fault == "nvlinks_down" || fault.fault == "nvlinks_fitted",
             fault.fault + " needs a value above 0", "correct it");

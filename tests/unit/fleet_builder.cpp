@@ -17,6 +17,8 @@
 namespace shakedown::fleets {
 namespace {
 
+constexpr int sm_count = 132;
+
 bool has(const std::string& text, const char* part) { return text.find(part) != std::string::npos; }
 
 double copy_gb_per_s(const Test& test) {
@@ -57,6 +59,7 @@ double healthy_value(const Task& task) {
   if (test.suite == "rails") return 46.5;
   if (test.suite == "rdma" || test.suite == "uplinks")
     return test.lower_is_better ? 3.5 : has(test.metric, "both_ways") ? 45 : 49;
+  if (test.suite == "screen") return 3200;
   if (test.suite != "gemm") return 45;
   return has(test.metric, "8/") ? 1290 : has(test.metric, "16/") ? 720 : has(test.metric, "tf32") ? 380 : 52;
 }
@@ -68,6 +71,7 @@ class Measurer {
   // The median of nine samples, at the speed of the slowest part on the way.
   Result measure(const Task& task) {
     if (task.test->skip) return {.status = task.test->skip->status, .reason = task.test->skip->reason};
+    if (task.test->metric == "screen/sms") return {.status = Status::measured, .value = sm_count};
     double share = 2;
     for (const std::size_t host : task.hosts) {
       if (task.test->gpus.empty() && task.test->nics.empty()) share = std::min(share, offset(host, -1));
@@ -108,6 +112,7 @@ Fleet::Fleet(int hosts, const plan::HostOrder& host, Options chosen) : options{s
   plan::OrderedHost ordered = plan::imagine_host(host);
   // An HGX board has switches, however many of its GPUs a test uses.
   for (Gpu& gpu : ordered.probe.gpus) {
+    gpu.sm_count = sm_count;
     for (PeerLink& link : gpu.peers) link.kind = link.kind == "pcie" ? "pcie" : "nvswitch";
   }
   std::vector<Finding> notes;
