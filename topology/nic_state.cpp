@@ -6,6 +6,7 @@
 #include "core/numbers.hpp"
 #include "core/platform.hpp"
 #include "core/text.hpp"
+#include "model/aer_counters.hpp"
 #include "model/fabric_adapters.hpp"
 #include "model/serialize.hpp"
 #include "topology/link_state.hpp"
@@ -130,6 +131,7 @@ NicState read_nic_state(const Nic& nic, const fs::path& sys) {
   state.firmware = text_of(adapter / "fw_ver");
   state.guid = text_of(adapter / "node_guid");
   read_ports(adapter, state);
+  read_aer_counters(nic.pci, state.counters, sys);
   if (state.link_layer == "Ethernet") read_ethernet(nic, sys, state);
   return state;
 }

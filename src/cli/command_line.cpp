@@ -16,6 +16,8 @@
 #include "run/launcher.hpp"
 #include "run/worker.hpp"
 #include "run/worker_process.hpp"
+#include "run/xid_watcher.hpp"
+#include "suites/health/health.hpp"
 #include "suites/list.hpp"
 #include "suites/screen/flip.hpp"
 
@@ -251,6 +253,8 @@ int execute(const std::vector<std::string>& arguments) {
   // A file-size limit should be a write error that gets reported.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
+    if (arguments.size() == 3 && arguments[1] == run::worker_command && arguments[2] == run::xid_worker)
+      return run::serve_as_xid_worker(suites::health::listen_for_xids);
     if (arguments.size() > 1 && arguments[1] == run::worker_command)
       return run::serve_as_worker(suites::measure, suites::probe);
     if (arguments.size() == 4 && arguments[1] == "roll-call")

@@ -6,6 +6,7 @@
 
 #include "gpu/nvml_calls.hpp"
 #include "gpu/nvml_health.hpp"
+#include "model/aer_counters.hpp"
 
 namespace shakedown::gpu {
 namespace {
@@ -69,7 +70,7 @@ void read_nvlink_quality(Handle handle, unsigned link, GpuState& state) {
 
 }  // namespace
 
-Sensors::Sensors(const Gpu& gpu) : handle_{nvml::handle_of(gpu.pci)}, mig_{gpu.mig} {}
+Sensors::Sensors(const Gpu& gpu) : handle_{nvml::handle_of(gpu.pci)}, pci_{gpu.pci}, mig_{gpu.mig} {}
 
 std::string Sensors::driver_version() { return get_text("nvmlSystemGetDriverVersion"); }
 
@@ -134,6 +135,7 @@ GpuState Sensors::state(int own_processes) const {
   }
   if (const auto replays = get("nvmlDeviceGetPcieReplayCounter", handle_))
     state.counters["pcie_replays"] = *replays;
+  read_aer_counters(pci_, state.counters);
   read_nvlinks(state);
   nvml::read_repairs(handle_, state);
   nvml::read_c2c(handle_, state);

@@ -39,6 +39,7 @@ class Sensors {
   void read_nvlinks(GpuState& state) const;
 
   nvml::Handle handle_;
+  std::string pci_;
   bool mig_;
 };
 

@@ -151,6 +151,14 @@ void add_record(History& history, KnownTests& known, const Json& record) {
     run.inventory.fabric = std::move(fabric);
   } else if (type == "note") {
     add_note(history, record);
+  } else if (type == "xid") {
+    auto xid = decode<Xid>(record);
+    require(xid.host < run.inventory.hosts.size() && (!xid.task || *xid.task < run.tasks.size()));
+    run.xids.push_back(std::move(xid));
+  } else if (type == "xid_watch") {
+    auto watch = decode<XidWatch>(record);
+    require(watch.host < run.inventory.hosts.size());
+    run.xid_watches.push_back(std::move(watch));
   } else if (type == "end") {
     run.took = Seconds{record.at("took_s").get<double>()};
   } else {

@@ -222,12 +222,24 @@ void Journal::store(Run whole) {
     }
   }
   for (Finding& finding : whole.notes) note(std::move(finding));
+  for (XidWatch& watch : whole.xid_watches) record(std::move(watch));
+  for (Xid& xid : whole.xids) record(std::move(xid));
   if (whole.took) finish(*whole.took);
 }
 
 void Journal::note(Finding finding) {
   run_.notes.push_back(std::move(finding));
   append(record_of("note", encode(run_.notes.back())));
+}
+
+void Journal::record(Xid xid) {
+  run_.xids.push_back(std::move(xid));
+  append(record_of("xid", encode(run_.xids.back())));
+}
+
+void Journal::record(XidWatch watch) {
+  run_.xid_watches.push_back(std::move(watch));
+  append(record_of("xid_watch", encode(run_.xid_watches.back())));
 }
 
 void Journal::interrupt(Finding note) {

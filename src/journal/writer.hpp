@@ -44,6 +44,8 @@ class Journal {
   // A later result for the same task replaces an earlier one, which was a checkpoint.
   void record(std::size_t task, Result result);
   void note(Finding finding);
+  void record(Xid xid);
+  void record(XidWatch watch);
   // Writes a whole run, of which this journal holds nothing yet, and keeps it. The info stays this journal's.
   void store(Run whole);
   // Says why this launch ends early. The note holds until another launch goes on.

@@ -34,6 +34,10 @@ const char* reason_for(Gap gap) {
       return "the job had no GPU";
     case Gap::no_nvlinks:
       return "none are up, and none are expected";
+    case Gap::no_nvlink_fabric:
+      return "only GPUs on an NVSwitch report it, from Hopper on";
+    case Gap::before_nvlink_5:
+      return "only GPUs with NVLink 5 or later report it";
     case Gap::no_ports:
       return "no RDMA port is in use";
     case Gap::mig_slice:

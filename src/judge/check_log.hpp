@@ -44,6 +44,8 @@ enum class Gap {
   no_peers,
   no_gpu,
   no_nvlinks,
+  no_nvlink_fabric,
+  before_nvlink_5,
   no_ports,
   mig_slice,
 };

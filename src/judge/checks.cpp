@@ -2,6 +2,7 @@
 
 #include "judge/cabling.hpp"
 #include "judge/inspection.hpp"
+#include "judge/xid_checks.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -54,6 +55,7 @@ void record_exact_checks(const Evidence& evidence, const Cases& /*cases*/, std::
   inspect_gpus(inspection);
   inspect_nics(inspection);
   inspection.log.append_to(checks, not_checked);
+  list_unheard_xids(evidence.run, not_checked);
 }
 
 }  // namespace shakedown::judge

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -114,11 +115,32 @@ Limits parse_limits(const Json& json, const std::string& where) {
   share("sm_rated_warn", limits.sm_rated_warn);
   share("sm_rated_fail", limits.sm_rated_fail);
   limits.pcie_replays = count("pcie_replays");
+  limits.pcie_correctable_errors = count("pcie_correctable_errors");
+  share("nvlink_bit_error_rate", limits.nvlink_bit_error_rate);
   limits.nvlink_errors = count("nvlink_errors");
   limits.port_errors = count("port_errors");
   limits.remapped_rows = count("remapped_rows").value_or(limits.remapped_rows);
   reader.finish();
   return limits;
+}
+
+XidGrades parse_grades(Reader& reader, const char* key) {
+  const Json* stated = reader.find(key);
+  if (stated == nullptr) return {};
+  constexpr const char* wanted = R"("fail", "warn" or "ignore" for each number, as in {"63": "fail"})";
+  if (!stated->is_object()) reader.refuse(key, wanted);
+  XidGrades grades;
+  for (const auto& item : stated->items()) {
+    const Json& grade = item.value();
+    int number = 0;
+    std::from_chars(item.key().data(), item.key().data() + item.key().size(), number);
+    const bool is_known = grade == "fail" || grade == "warn" || grade == "ignore" || grade.is_null();
+    if (number <= 0 || std::to_string(number) != item.key() || !is_known) reader.refuse(key, wanted);
+    if (grade == "ignore") grades[number] = std::nullopt;
+    if (grade == "fail" || grade == "warn")
+      grades[number] = grade == "fail" ? Severity::fail : Severity::warn;
+  }
+  return grades;
 }
 
 // Empty unless the key holds a string.
@@ -173,6 +195,8 @@ Expectations parse_expectations(const JsonText& json, const std::string& source)
       expected.floors.push_back(std::move(floor));
     }
   }
+  expected.xid_grades = parse_grades(reader, "xids");
+  expected.sxid_grades = parse_grades(reader, "sxids");
   if (const Json* limits = reader.find("limits"))
     expected.limits = parse_limits(*limits, "\"limits\" of " + source);
   reader.finish();

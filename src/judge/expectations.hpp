@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -7,6 +8,7 @@
 
 #include "core/json_text.hpp"
 #include "core/units.hpp"
+#include "model/run.hpp"
 
 // docs/order.md describes expectation files.
 namespace shakedown::judge {
@@ -34,11 +36,16 @@ struct Limits {
   double sm_rated_fail = 0.15;
   // Growth during the run, however long. Where none is stated, the checks hold these counters to a rate.
   std::optional<double> pcie_replays;
+  std::optional<double> pcie_correctable_errors;
   std::optional<double> nvlink_errors;
   std::optional<double> port_errors;
   // In a GPU's life.
   double remapped_rows = 10;
+  double nvlink_bit_error_rate = 1e-12;
 };
+
+// By an error's number. One without a severity is only recorded.
+using XidGrades = std::map<int, std::optional<Severity>>;
 
 struct Expectations {
   std::string name;
@@ -62,6 +69,8 @@ struct Expectations {
   std::optional<int> cores_per_host;
   std::vector<Floor> floors;  // The last that matches applies.
   Limits limits;
+  XidGrades xid_grades;
+  XidGrades sxid_grades;
   std::vector<std::string> warnings;  // About the files that these were read from.
 };
 
@@ -71,7 +80,7 @@ Expectations parse_expectations(const JsonText& json, const std::string& source)
 // A file's text in the form that a run stores, with a warning for each key that it repeats. Throws as above.
 JsonText read_expectations(std::string_view text, const std::string& source);
 
-// `overrides` laid over `base`: values replace, limits merge, and floors and warnings add.
+// `overrides` laid over `base`: values replace, limits and grades merge, and floors and warnings add.
 JsonText extend_expectations(const JsonText& base, const JsonText& overrides);
 
 }  // namespace shakedown::judge

@@ -2,7 +2,9 @@
 
 #include "core/statistics.hpp"
 #include "core/text.hpp"
+#include "judge/gpu_state_checks.hpp"
 #include "judge/inspection.hpp"
+#include "judge/xid_checks.hpp"
 #include "model/names.hpp"
 #include "model/typed_readings.hpp"
 
@@ -190,6 +192,7 @@ void note_unknowns(const GpuInspection& at) {
 }  // namespace
 
 void inspect_gpus(Inspection& inspection) {
+  const NvlinkSpeeds nvlink_speeds = nvlink_speeds_of(inspection.evidence);
   for (std::size_t host = 0; host < inspection.hosts.size(); ++host) {
     if (inspection.hosts[host].gpus.empty())
       inspection.log.skip({"GPU links, throttling and errors"}, whole_host(host), Gap::no_gpu);
@@ -202,9 +205,12 @@ void inspect_gpus(Inspection& inspection) {
       check_drift(at, is_throttled);
       check_settings(at);
       inspect_gpu_errors(at);
+      inspect_gpu_state(at, nvlink_speeds);
       note_unknowns(at);
     }
   }
+  inspect_xids(inspection);
+  inspect_aer_counters(inspection);
 }
 
 }  // namespace shakedown::judge

@@ -28,7 +28,7 @@ class NicCheck {
   }
 
   bool has_no_counters() const {
-    return nic_.rdma && own_.after && is_port_active(*own_.after) == true && own_.after->counters.empty();
+    return nic_.rdma && own_.after && is_port_active(*own_.after) == true && counters_of(*own_.after).empty();
   }
 
  private:

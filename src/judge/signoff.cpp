@@ -11,6 +11,7 @@
 #include "judge/judge.hpp"
 #include "judge/signoff/joint_fabric.hpp"
 #include "judge/signoff/sifting.hpp"
+#include "judge/signoff/standing_xids.hpp"
 #include "judge/signoff/wrong_data.hpp"
 #include "model/names.hpp"
 
@@ -25,6 +26,7 @@ struct Remains {
   std::vector<HostThen> hosts;
   std::vector<Finding> notes;
   Survivors survivors;
+  StandingXids xids;
 };
 
 void refuse_unfit(const std::string& name, const Run& run) {
@@ -77,6 +79,7 @@ class Joiner {
     const PlacedRun placed{run, remains.hosts, remains.reach};
     const Judgement judgement = judge(run);
     wrong_data_.add(placed);
+    remains.xids = StandingXids{run, judgement, remains.hosts};
     fabric_.add(run, hosts);
     for (const std::size_t host : run.lost_hosts) {
       if (hosts[host].is_latest) joined_.lost_hosts.push_back(hosts[host].id);
@@ -198,6 +201,7 @@ class Joiner {
     joined_.info.joined.push_back({remains.reach.name, remains.info.command, remains.info.started,
                                    remains.took, remains.hosts.size(), first, count});
     *joined_.took += remains.took.value_or(Seconds{0});
+    remains.xids.append_to(joined_, index_of_, places);
     const bool is_superseded = std::ranges::all_of(remains.hosts, &HostThen::is_repeated);
     for (Finding& note : remains.notes) {
       if (note.host ? still_holds(note, remains.hosts[*note.host], speaks_of) : !is_superseded)

@@ -105,6 +105,13 @@ void fields(Telemetry& value, auto visit) {
       FIELD(peak_celsius);
   FIELD(peak_w), FIELD(other_processes), FIELD(throttled);
 }
+void fields(Xid& value, auto visit) {
+  FIELD(host), FIELD(pci), FIELD(number), FIELD(from_switch), FIELD(text), FIELD(task),
+      visit("at_s", value.after);
+}
+void fields(XidWatch& value, auto visit) {
+  FIELD(host), FIELD(gpus), FIELD(reads_kernel_log), FIELD(trouble);
+}
 void fields(NicPort& value, auto visit) { FIELD(name), FIELD(state), FIELD(gbit_per_s); }
 void fields(NicState& value, auto visit) {
   FIELD(port_state), FIELD(gbit_per_s), FIELD(firmware), FIELD(guid), FIELD(hops), FIELD(counters);
@@ -144,5 +151,7 @@ SERIALIZE(Result);
 SERIALIZE(RunInfo);
 SERIALIZE(Telemetry);
 SERIALIZE(Test);
+SERIALIZE(Xid);
+SERIALIZE(XidWatch);
 
 }  // namespace shakedown

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/aer_counters.hpp"
 #include "model/names.hpp"
 
 namespace shakedown {
@@ -39,6 +40,7 @@ std::vector<PortCounter> counters_of(const NicState& state) {
   std::vector<PortCounter> counters;
   counters.reserve(state.counters.size());
   for (const auto& [name, count] : state.counters) {
+    if (is_aer_counter(name)) continue;
     counters.push_back(
         {.name = name,
          .count = count,

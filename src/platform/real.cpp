@@ -1,6 +1,12 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
 #include <algorithm>
+#include <cerrno>
 
 #include "core/files.hpp"
+#include "core/kernel_log.hpp"
 #include "core/platform.hpp"
 
 namespace shakedown::platform {
@@ -31,6 +37,17 @@ std::vector<std::filesystem::path> list_system_folder(const std::filesystem::pat
   for (const auto& entry : std::filesystem::directory_iterator{path, error}) entries.push_back(entry.path());
   std::sort(entries.begin(), entries.end());
   return entries;
+}
+
+int open_kernel_log() {
+  constexpr const char* path = "/dev/kmsg";
+  // Some containers link this name to the console or to /dev/null, which would pass for a log without errors.
+  struct stat device {};
+  if (stat(path, &device) == 0 && (!S_ISCHR(device.st_mode) || device.st_rdev != makedev(1, 11))) {
+    errno = ENODEV;
+    return -1;
+  }
+  return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
 }  // namespace shakedown::platform

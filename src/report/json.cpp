@@ -11,6 +11,7 @@
 #include "model/names.hpp"
 #include "model/origins.hpp"
 #include "model/serialize.hpp"
+#include "model/xid_lines.hpp"
 #include "report/checks.hpp"
 #include "report/exports_common.hpp"
 
@@ -156,6 +157,20 @@ class Writer {
     });
   }
 
+  void xids(const std::vector<Xid>& xids) {
+    list("xids", xids.size(), [&](std::size_t index) {
+      const Xid& xid = xids[index];
+      line_ += dump({{"host", inventory_.hosts[xid.host].name},
+                     {"part", or_null(label_of(source_of(inventory_, xid)))},
+                     {"pci", xid.pci},
+                     {"xid", xid.number},
+                     {"from_switch", xid.from_switch},
+                     {"text", or_null(xid.text)},
+                     {"result", or_null(xid.task)},
+                     {"after_s", xid.after.count()}});
+    });
+  }
+
   void step(const Step& step) {
     line_ += "{\"tasks\":[";
     for (const Task& task : step) {
@@ -262,6 +277,8 @@ void write_json(std::ostream& out, const Run& run, const Judgement& judgement) {
   writer.findings(judgement.findings);
   out << ",\n";
   writer.checks(judgement.checks, judgement.not_checked, true);
+  out << ",\n";
+  writer.xids(run.xids);
   out << ",\n";
   writer.ranks_and_hosts(&judgement);
   out << ",\n";

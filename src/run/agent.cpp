@@ -33,6 +33,7 @@ void Agent::introduce(const RunInfo& launch) {
     report.machine = topology::discover_this_host();
     report.machine->name = world_.host_name();
     read_slurm_place(*report.machine);
+    if (looks_for_gpus_) xids_.open_log();
   }
   if (looks_for_gpus_)
     report.probe =
@@ -74,6 +75,7 @@ std::vector<Message> Agent::pump() {
     pair_test_.reset();
     relay(write_report(Done{rank_itself, *done}));
   }
+  for (const Report& report : xids_.poll(clock_.now())) tell_rank_0(report);
   if (stop_signal() != 0 && !std::exchange(reported_stop_, true)) tell_rank_0(Signalled{stop_signal()});
   if (clock_.now() - last_said_ > limits_.heartbeat()) tell_rank_0(Beat{});
 
@@ -120,6 +122,7 @@ void Agent::obey(const std::string& line) {
     placement_ = line;
     memory_numa_ = place.binding.memory_numa;
     tell_rank_0(Placed{topology::bind_process(place.binding)});
+    xids_.start(place);
   };
   const auto pass_on = [&](const Go& go) {
     if (const auto worker = workers_.find(go.worker); worker != workers_.end())
@@ -129,6 +132,7 @@ void Agent::obey(const std::string& line) {
                         [&](const RunTask& task) { start_task(task, line); },
                         [&](const Remove& removal) { remove(removal.worker, removal.by_force); },
                         [&](const RollCall& call) { tell_rank_0(Present{call.number}); },
+                        [&](const EndXidWatch&) { xids_.end(clock_.now()); },
                         [&](const Dismiss&) { dismissed_ = true; }, [](const auto&) {}},
              order);
 }

@@ -11,6 +11,7 @@
 #include "run/mpi_world.hpp"
 #include "run/pair_test.hpp"
 #include "run/worker_process.hpp"
+#include "run/xid_watcher.hpp"
 
 namespace shakedown::run {
 
@@ -66,6 +67,7 @@ class Agent {
   int memory_numa_ = 0;
   std::map<std::string, Worker> workers_;
   std::unique_ptr<PairTest> pair_test_;
+  XidWatcher xids_;
 };
 
 }  // namespace shakedown::run

@@ -9,6 +9,11 @@ CoordinatorLink::CoordinatorLink(MpiWorld& world, Agent& own_agent, journal::Jou
       journal_{journal},
       coordinator_{journal.history(), world.host_names(), limits} {}
 
+void CoordinatorLink::place(Attendance attendance) {
+  xids_.place(attendance.inventory.ranks);
+  coordinator_.place(std::move(attendance));
+}
+
 void CoordinatorLink::run_step(const journal::TaskIndexes& tasks, const journal::TaskIndexes& next,
                                const std::function<void()>& meanwhile) {
   journal_.start(tasks);
@@ -22,6 +27,7 @@ void CoordinatorLink::run_step(const journal::TaskIndexes& tasks, const journal:
 
 void CoordinatorLink::send(const Send& message) {
   if (message.rank) {
+    xids_.see_order(*message.rank, message.order);
     world_.send(*message.rank, Addressee::agent, write_order(message.order));
   } else {
     world_.send_to_every_agent(write_order(message.order));
@@ -36,14 +42,14 @@ void CoordinatorLink::without_heartbeats(const std::function<void()>& work) {
 }
 
 void CoordinatorLink::call_the_roll() {
-  constexpr std::size_t unnumbered = 0;
-  send({.order = RollCall{unnumbered}});
-  gather<Present>();
+  send({.order = EndXidWatch{}});
+  gather<XidsEnded>();
 }
 
 void CoordinatorLink::poll(const std::function<void(Heard&)>& listener) {
   for (const Message& message : own_agent_.pump()) {
     Event event = Heard{message.from, read_report(message.text)};
+    xids_.hear(std::get<Heard>(event));
     carry_out(coordinator_.on(event, clock_.now()));
     listener(std::get<Heard>(event));
   }

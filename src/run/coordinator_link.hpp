@@ -7,6 +7,7 @@
 #include "journal/writer.hpp"
 #include "run/agent.hpp"
 #include "run/coordinator.hpp"
+#include "run/xid_recorder.hpp"
 
 namespace shakedown::run {
 
@@ -21,7 +22,7 @@ class CoordinatorLink {
  public:
   CoordinatorLink(MpiWorld& world, Agent& own_agent, journal::Journal& journal, const Limits& limits);
 
-  void place(Attendance attendance) { coordinator_.place(std::move(attendance)); }
+  void place(Attendance attendance);
   void run_step(const journal::TaskIndexes& tasks, const journal::TaskIndexes& next,
                 const std::function<void()>& meanwhile);
 
@@ -29,7 +30,7 @@ class CoordinatorLink {
   // Has the agents wait for work of rank 0's own that may outlast their patience.
   void without_heartbeats(const std::function<void()>& work);
 
-  // Waits until every rank has shown that it is alive.
+  // Waits until every rank has shown that it is alive, and has told of its host's last Xids.
   void call_the_roll();
   // Waits until every rank has sent such a message, and returns them by rank.
   template <typename Wanted>
@@ -54,6 +55,7 @@ class CoordinatorLink {
   Agent& own_agent_;
   journal::Journal& journal_;
   Coordinator coordinator_;
+  XidRecorder xids_{journal_};
   AwakeClock clock_;
 };
 

@@ -27,6 +27,7 @@ static void fields(RunTask& value, auto visit) {
 }
 static void fields(Go& value, auto visit) { FIELD(worker), FIELD(offers); }
 static void fields(Remove& value, auto visit) { FIELD(worker), FIELD(by_force); }
+static void fields(EndXidWatch& /*value*/, auto /*visit*/) {}
 
 static void fields(Hello& value, auto visit) { FIELD(report); }
 static void fields(Placed& value, auto visit) { FIELD(cpus); }
@@ -41,6 +42,10 @@ static void fields(Done& value, auto visit) { FIELD(worker), FIELD(outcome); }
 static void fields(Gone& value, auto visit) {
   FIELD(worker), FIELD(how), FIELD(signal), FIELD(is_stuck), FIELD(was_absent);
 }
+static void fields(XidSeen& value, auto visit) { FIELD(xid); }
+static void fields(XidWatchNews& value, auto visit) { FIELD(watch); }
+static void fields(NvmlStuck& /*value*/, auto /*visit*/) {}
+static void fields(XidsEnded& /*value*/, auto /*visit*/) {}
 
 namespace {
 

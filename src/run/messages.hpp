@@ -65,7 +65,10 @@ struct Remove {
   std::string worker;
   bool by_force = false;
 };
-using Order = std::variant<Beat, Busy, RollCall, Dismiss, Place, Input, FindGpus, RunTask, Go, Remove>;
+// Asks for the last Xids. Every rank answers with XidsEnded.
+struct EndXidWatch {};
+using Order =
+    std::variant<Beat, Busy, RollCall, Dismiss, Place, Input, FindGpus, RunTask, Go, Remove, EndXidWatch>;
 
 struct Hello {
   RankReport report;
@@ -111,8 +114,17 @@ struct Gone {
   bool is_stuck = false;    // It outlived SIGKILL.
   bool was_absent = false;  // There was no such worker to remove.
 };
+// These four come from a host's XidWatcher. Rank 0 fills the host in.
+struct XidSeen {
+  Xid xid;
+};
+struct XidWatchNews {
+  XidWatch watch;
+};
+struct NvmlStuck {};
+struct XidsEnded {};
 using Report = std::variant<Beat, Hello, Placed, Present, Signalled, FoundGpus, Started, Ready, Arrived,
-                            Checkpoint, Done, Gone>;
+                            Checkpoint, Done, Gone, XidSeen, XidWatchNews, NvmlStuck, XidsEnded>;
 
 std::string write_order(const Order& order);
 std::string write_report(const Report& report);

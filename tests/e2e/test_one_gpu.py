@@ -40,3 +40,10 @@ def test_the_gpu_is_found_by_its_uuid_or_a_prefix_of_it(run):
     for mask in (uuid, uuid[:12]):
         done = run(*LOCAL_COPIES, CUDA_VISIBLE_DEVICES=mask)
         assert (done.code, [gpu["uuid"] for gpu in done.report["hosts"][0]["gpus"]]) == (0, [uuid])
+
+
+def test_a_healthy_gpu_is_listened_to_and_raises_no_xid(run):
+    done = run("--suite", "health")
+    (check,) = (check for check in done.report["checks"] if check["name"] == "Xid errors")
+    assert (done.code, done.report["xids"], check["count"]) == (0, [], 1)
+    assert not [gap for gap in done.report["not_checked"] if "NVML" in gap["reason"]]

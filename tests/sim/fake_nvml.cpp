@@ -9,6 +9,7 @@
 
 #include "gpu/nvml_abi.hpp"
 #include "tests/sim/driver_state.hpp"
+#include "tests/sim/fake_xids.hpp"
 #include "tests/sim/machine.hpp"
 
 namespace shakedown::sim {
@@ -132,6 +133,7 @@ Status nvmlDeviceGetMaxPcieLinkWidth(Handle gpu, unsigned* value) {
   return give(value, part_of(gpu).built_link().width);
 }
 Status nvmlDeviceGetPcieReplayCounter(Handle gpu, unsigned* value) {
+  if (has_fallen_off_the_bus(index_of(gpu))) return gpu_is_lost;
   return give(value, 3 + grown(gpu, "replays", 500));
 }
 

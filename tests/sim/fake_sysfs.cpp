@@ -22,7 +22,34 @@ std::optional<PcieLink> link_at(const std::string& pci, bool at_best) {
   return wired.device.starts_with("gpu") && !is_loaded() ? PcieLink{1, link.width} : link;
 }
 
+// Faults count on the part's own link, once a test runs. The probe reads the counts that they start from.
+std::optional<std::string> read_aer(const PciDevice& device, const Part& part, std::string_view file) {
+  std::size_t above = 0;
+  for (; file.starts_with("../"); file.remove_prefix(3)) ++above;
+  if (above > device.bridges.size()) return std::nullopt;
+  if (file == "uevent")
+    return "PCI_SLOT_NAME=" + (above == 0 ? device.pci : device.bridges[device.bridges.size() - above]);
+  const bool has_run = above == 0 && !worker_name().empty() && worker_name() != "probe";
+  const auto grown = [&](const char* fault) { return has_run ? part.value(fault, 0) : 0; };
+  if (file == "aer_dev_correctable")
+    return fmt::format("BadTLP {0:.0f}\nNonFatalErr 0\nTOTAL_ERR_COR {0:.0f}", grown("aer_correctable"));
+  if (file == "aer_dev_nonfatal")
+    return fmt::format("CmpltTO {0:.0f}\nUnsupReq 0\nTOTAL_ERR_NONFATAL {0:.0f}", grown("aer_uncorrectable"));
+  return file == "aer_dev_fatal" ? std::optional<std::string>{"TOTAL_ERR_FATAL 0"} : std::nullopt;
+}
+
+std::optional<std::string> read_aer(const std::string& pci, std::string_view file) {
+  for (const UnseenGpu& gpu : machine().unseen_gpus) {
+    if (gpu.pci == pci) return read_aer(gpu, gpu_at(gpu.index), file);
+  }
+  for (const Nic& nic : machine().nics) {
+    if (nic.pci == pci) return read_aer(nic, nic_at(nic.index), file);
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> read_pci(const std::string& pci, std::string_view file) {
+  if (file.ends_with("uevent") || file.find("aer_dev_") != std::string_view::npos) return read_aer(pci, file);
   constexpr std::array speeds{"2.5", "5.0", "8.0", "16.0", "32.0", "64.0"};
   const auto link = link_at(pci, file.starts_with("max"));
   if (!link || file.find("_link_") == std::string_view::npos) return std::nullopt;

@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "core/text.hpp"
+#include "tests/sim/fake_xids.hpp"
 #include "tests/sim/stand_ins.hpp"
 
 namespace shakedown::sim {
@@ -166,6 +167,7 @@ cudaError_t touch(int ordinal, std::string_view during) {
   Runtime& state = runtime();
   if (ordinal == on_host) return state.sticky_error;
   is_loaded() = true;
+  raise_planted_xids(state.device(ordinal).index);
   const Part& part = state.device(ordinal).part;
   while (part.suffers("hang", during)) pause();
   if (part.suffers("segfault", during)) raise(SIGSEGV);

@@ -24,10 +24,16 @@ Fleet::GpuSensors healthy_gpu(const Gpu& gpu) {
                  .power_limit_w = 700,
                  .default_power_limit_w = 700,
                  .ecc_enabled = true,
-                 .other_processes = 0};
+                 .other_processes = 0,
+                 .recovery_action = 0,
+                 .repair_pending = false,
+                 .sram_threshold_exceeded = false,
+                 .nvlink_bit_error_rate = 0,
+                 .nvlink_gb_per_s = 26.562,
+                 .fabric = NvlinkFabric{.state = 3, .health_mask = 0xaa}};
   for (const char* name :
        {"ecc_corrected", "ecc_uncorrected", "remapped_rows", "remap_pending", "remap_failed", "pcie_replays",
-        "nvlink_crc_errors", "nvlink_replays", "nvlink_recoveries"})
+        "nvlink_crc_errors", "nvlink_replays", "nvlink_recoveries", "aer_correctable", "aer_uncorrectable"})
     state.counters[name] = 0;
   return {state,
           state,
@@ -39,11 +45,13 @@ Fleet::GpuSensors healthy_gpu(const Gpu& gpu) {
 }
 
 Fleet::NicSensors healthy_nic(const Nic& nic) {
-  const NicState state{.port_state = "ACTIVE",
-                       .gbit_per_s = 400,
-                       .firmware = "28.39.1002",
-                       .hops = {{nic.pci, gen5_x16, gen5_x16}},
-                       .counters = {{"symbol_error", 0}, {"link_downed", 0}}};
+  const NicState state{
+      .port_state = "ACTIVE",
+      .gbit_per_s = 400,
+      .firmware = "28.39.1002",
+      .hops = {{nic.pci, gen5_x16, gen5_x16}},
+      .counters = {
+          {"symbol_error", 0}, {"link_downed", 0}, {"aer_correctable", 0}, {"aer_uncorrectable", 0}}};
   return {state, state};
 }
 
@@ -98,6 +106,7 @@ Fleet::Fleet(std::size_t hosts, int gpus_per_host) : gpus(hosts), nics(hosts) {
       nics[at].push_back(healthy_nic(host.nics.back()));
     }
     run.inventory.hosts.push_back(std::move(host));
+    run.xid_watches.push_back({.host = at, .reads_kernel_log = true});
   }
 }
 

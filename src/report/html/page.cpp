@@ -13,6 +13,7 @@
 #include "report/exports_common.hpp"
 #include "report/html/page_checks.hpp"
 #include "report/html/page_data.hpp"
+#include "report/html/page_xids.hpp"
 
 namespace shakedown::report {
 namespace {
@@ -217,6 +218,7 @@ void write_html(std::ostream& out, const Run& run, const Judgement& judgement) {
       {"findings", findings_html(run, judgement)},
       {"checks", checks_html(judgement)},
       {"not_checked", not_checked_html(judgement)},
+      {"xids", xids_html(run)},
       {"run", run_html(run)}};
   Bytes room = page_budget;
   for (const auto& [name, html] : slots) room -= std::min(room, html.size());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "gpu/nvml_events.hpp"
 #include "model/serialize.hpp"
 #include "topology/nic_state.hpp"
 
@@ -10,12 +11,15 @@ namespace shakedown::suites {
 namespace health {
 namespace {
 
-std::vector<Round> plan(const Host& host, const Options& /*options*/) {
+std::vector<Round> plan(const Host& host, const Options& options) {
+  // Filling the buffers, the last round of the load, and reading the counters.
+  constexpr Seconds around_the_load{0.15};
   Round gpus;
   for (const Gpu& gpu : host.gpus) {
     gpus.push_back({.name = gpu_part(gpu.index) + "_health",
                     .unit = "MHz",
                     .gpus = {gpu.index},
+                    .expected = load_time(options) + around_the_load,
                     .metric = "health/gpu",
                     .cell = {"SM clock under load", "mean", gpu_part(gpu.index)}});
   }
@@ -24,6 +28,7 @@ std::vector<Round> plan(const Host& host, const Options& /*options*/) {
   return {gpus,
           {{.name = "nic_health",
             .unit = "ports",
+            .expected = Seconds{0.02},
             .metric = "health/nics",
             .cell = {"RDMA ports", "active", "count"}}}};
 }
@@ -41,6 +46,15 @@ Measurement measure_nics(TaskContext& context) {
 }
 
 }  // namespace
+
+void listen_for_xids([[maybe_unused]] const std::vector<Gpu>& gpus, const XidListener& listener) {
+#if SHAKEDOWN_HAS_CUDA
+  gpu::listen_for_xids(gpus, listener);
+#else
+  listener.on_start({.trouble = "this build has no CUDA"});
+#endif
+}
+
 }  // namespace health
 
 Suite health_suite() {

@@ -15,23 +15,23 @@ namespace shakedown::suites::health {
 
 Measurement measure_gpu(TaskContext& context) {
   constexpr int most_rounds = 200;
-  const Seconds load_time{context.options.profile == Profile::full ? 5.0 : 1.0};
   const Gpu& gpu = context.gpus.front();
   const gpu::Sensors sensors{gpu};
   const gpu::Stream stream{gpu::open(gpu)};
   CheckedGemm product{stream, Precision::bf16, gemm_side(context.options), 1};
   copy::Pool pool;
   copy::Flow copies{copy::both_ways_to_host(gpu), context.host,
-                    std::min(context.options.size().value_or(GiB), 128 * MiB), pool};
+                    std::min(context.options.size().value_or(GiB), 64 * MiB), pool};
   context.start_together();
 
   gpu::Sampler sampler{gpu};
   std::vector<PcieHop> hops;
   const Seconds start = platform::now();
   // The simulator's rounds take no time to speak of, so it stops at the first.
-  for (int round = 0;
-       round < (platform::is_simulated() ? 1 : most_rounds) && platform::now() - start < load_time; ++round) {
-    for (int done = 0; done < 8; ++done) copies.enqueue();
+  for (int round = 0; round < (platform::is_simulated() ? 1 : most_rounds) &&
+                      platform::now() - start < load_time(context.options);
+       ++round) {
+    for (int done = 0; done < 16; ++done) copies.enqueue();
     for (int done = 0; done < 24; ++done) product.enqueue();
     hops = topology::read_pcie_hops(gpu);
     product.check();
