@@ -49,5 +49,6 @@ def job_of(folder, command, environment):
 
 def signal_rank(folder, rank, number):
     wanted = f"OMPI_COMM_WORLD_RANK={rank}".encode()
-    (pid,) = [pid for pid, words, environment in processes_of(folder) if wanted in environment and words[1] == b"run"]
+    # A worker looks like its rank until it has been started.
+    pid = min(pid for pid, words, environment in processes_of(folder) if wanted in environment and words[1] == b"run")
     os.kill(pid, number)
