@@ -15,6 +15,7 @@ namespace shakedown::judge {
 namespace {
 
 constexpr std::size_t most_named = 4;
+constexpr int xid_context_switch_timeout = 109;
 
 enum class Grade { recorded, warn, doubt, fail };
 
@@ -99,7 +100,10 @@ class XidCheck {
     if (!xid.from_switch && source_of(run_.inventory, xid).kind != ComponentKind::gpu)
       return {&xid, Grade::warn, "this job has no GPU at that address"};
     if (kind == XidClass::application) return grade_application(xid);
-    if (kind == XidClass::may_be_fatal) return grade_by_effect(xid);
+    // Killing a kernel that waits for a dead partner can look like this.
+    const bool may_be_our_doing =
+        xid.number == xid_context_switch_timeout && xid.task && ended_with_other_gpus(*xid.task);
+    if (kind == XidClass::may_be_fatal || may_be_our_doing) return grade_by_effect(xid);
     return {&xid, kind == XidClass::fatal ? Grade::fail : Grade::warn};
   }
 
@@ -157,7 +161,7 @@ class XidCheck {
     const Xid& xid = *graded.xid;
     std::string text = fmt::format("{} ({})", name_of(xid), look_up(xid).meaning);
     if (source_of(run_.inventory, xid).kind != ComponentKind::gpu) text += " at " + printable(xid.pci);
-    if (xid.task) text += " during " + run_.tasks[*xid.task].test->name;
+    if (xid.task) text += " during or after " + run_.tasks[*xid.task].test->name;
     if (!graded.why.empty()) text += "; " + graded.why;
     return text;
   }

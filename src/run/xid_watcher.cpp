@@ -1,8 +1,10 @@
 #include "run/xid_watcher.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -27,6 +29,9 @@ int serve_as_xid_worker(ListenForXids listen) {
   Channel channel{worker_socket};
   const auto order = channel.receive();
   if (!order) throw UsageError{"`worker` is started by `run`, not by hand", "see `shakedown --help`"};
+  // Stuck in the driver, this process may outlive SIGKILL, and a launcher waits for whoever has its pipes.
+  const int nowhere = open("/dev/null", O_WRONLY);
+  for (const int output : {STDOUT_FILENO, STDERR_FILENO}) dup2(nowhere, output);
   const auto has_rank_hung_up = [] {
     pollfd socket{.fd = worker_socket, .events = POLLIN};
     return ::poll(&socket, 1, 0) > 0;

@@ -44,7 +44,7 @@ def test_each_xid_of_the_last_test_is_named_once_with_its_gpu_and_that_test(rais
         ("node3", "gpu1"),
     ]
     assert [host["verdict"] for host in raised.report["hosts"]] == ["fail", "pass", "fail"]
-    assert "Xid 48 (a memory error that ECC could not correct) during gpu1_health" in raised.output
+    assert "Xid 48 (a memory error that ECC could not correct) during or after gpu1_health" in raised.output
     assert [reason.split(" (")[0] for reason in unheard(raised)] == ["on node3, the kernel log could not be read"]
     assert '<section id="xids">' in (raised.directory / "report.html").read_text()
 

@@ -128,6 +128,13 @@ TEST(CarriedCounters, ErrorsFromBeforeARebootStandAndThoseOfTheBootDoNotCount) {
   EXPECT_EQ(gpu.journalled({{"pcie_replays", 150}}), (Counters{{"pcie_replays", 820}}));
 }
 
+TEST(CarriedCounters, PcieErrorsStandThoughTheBridgeThatCountedThemStartsAgainFromZero) {
+  Counted gpu{{{"aer_correctable", 0}}};
+  gpu.journalled({{"aer_correctable", 90}, {"aer_correctable@0000:16:01.0", 90}});
+  gpu.resume("second", {{"aer_correctable", 0}});
+  EXPECT_EQ(gpu.journalled({{"aer_correctable", 0}}), (Counters{{"aer_correctable", 90}}));
+}
+
 TEST(CarriedCounters, ARebootIsKnownEvenIfNoCounterFell) {
   Counted gpu{{{"nvlink_recoveries", 0}}};
   gpu.resume("second", {{"nvlink_recoveries", 2}});

@@ -53,7 +53,8 @@ TEST(Xids, OneFindingLeadsWithTheCauseAndGivesItsTestAndItsLine) {
   raise(fleet, 154, "changed from 0x0 (None) to 0x1 (Reset)");
   const Inspected seen = fleet.inspect();
   EXPECT_EQ(seen.message(),
-            "Xid 48 (a memory error that ECC could not correct) during gpu_health; also Xid 154, Xid 45; the "
+            "Xid 48 (a memory error that ECC could not correct) during or after gpu_health; also Xid 154, "
+            "Xid 45; the "
             "kernel logged \"NVRM: Xid 48, DBE\"");
   EXPECT_EQ(std::tuple(seen.check("Xid errors").count, seen.check("Xid errors").where),
             std::tuple(6U, "node1 gpu1"));
@@ -84,7 +85,7 @@ TEST(Xids, AnApplicationsXidOnMostGpusFailsNoneAndPassesNone) {
 }
 
 TEST(Xids, KillingAStalledCollectiveDoesNotCondemnItsMembers) {
-  for (const auto& [number, findings] : {std::pair{31, warns}, {45, none}, {79, fails}}) {
+  for (const auto& [number, findings] : {std::pair{31, warns}, {45, none}, {109, warns}, {79, fails}}) {
     shakedown::Run run = with_xid(number).to_run();
     run.xids[0].task = run.tasks.size();
     run.tasks.push_back(
