@@ -18,8 +18,9 @@ using nvml::Status;
 
 // An event ends a wait at once. This only bounds how long the run's end waits for the listener.
 constexpr std::chrono::milliseconds longest_wait{25};
-// A storm of events must not hold up the end.
+// A storm of events or errors must not hold up the end.
 constexpr int most_events_at_the_end = 1000;
+constexpr int most_errors_at_the_end = 8;
 
 class Events {
  public:
@@ -37,8 +38,7 @@ class Events {
     return watch;
   }
 
-  // Returns whether there was an event.
-  bool wait(std::chrono::milliseconds longest) {
+  Status wait(std::chrono::milliseconds longest) {
     nvml::Event event{};
     const Status status =
         nvml::call("nvmlEventSetWait_v2", set_, &event, static_cast<unsigned>(longest.count()));
@@ -47,9 +47,20 @@ class Events {
     if (status == nvml::gpu_is_lost) find_lost_gpus();
     // An error comes back at once, and will again.
     if (status != nvml::success && status != nvml::timeout) std::this_thread::sleep_for(longest);
-    return status == nvml::success;
+    return status;
   }
 
+  // An error may stand before the events of other GPUs.
+  void take_what_is_left() {
+    for (int events = 0, errors = 0; events < most_events_at_the_end && errors < most_errors_at_the_end;) {
+      const Status status = wait({});
+      if (status == nvml::timeout) break;
+      ++(status == nvml::success ? events : errors);
+    }
+    find_lost_gpus();
+  }
+
+ private:
   // The wait does not say which GPU is lost, and the driver cannot always send an event for one.
   void find_lost_gpus() {
     std::erase_if(addresses_, [&](const auto& gpu) {
@@ -61,7 +72,6 @@ class Events {
     });
   }
 
- private:
   // Returns what went wrong, if anything.
   std::string subscribe(const Gpu& gpu) {
     try {
@@ -91,8 +101,7 @@ void listen_for_xids(const std::vector<Gpu>& gpus, const XidListener& listener) 
   listener.on_start(watch);
   if (watch.gpus.empty()) return;
   while (!listener.should_stop()) events.wait(longest_wait);
-  for (int count = 0; count < most_events_at_the_end && events.wait({});) ++count;
-  events.find_lost_gpus();
+  events.take_what_is_left();
 }
 
 }  // namespace shakedown::gpu

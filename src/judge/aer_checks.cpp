@@ -45,6 +45,7 @@ Growth growth_in(const Interval<Counters>& interval, const std::string& name, Ru
 template <typename PartEvidence>
 std::vector<Interval<Counters>> intervals_of(const PartEvidence& own) {
   std::vector<Interval<Counters>> intervals;
+  intervals.reserve(own.earlier.size() + 1);
   for (const auto& [before, after, task] : own.earlier)
     intervals.push_back({before.counters, after.counters, task});
   if (own.after) intervals.push_back({own.before.counters, own.after->counters, own.after_task});

@@ -15,7 +15,7 @@ std::string xids_html(const Run& run) {
   if (run.xids.empty()) return "";
   std::string html =
       R"(<section id="xids"><h2>Xids</h2><div class="card"><div class="scroll"><table class="list"><thead><tr>)"
-      R"(<th class="number">After</th><th>Where</th><th>Error</th><th>During</th><th>Kernel log</th></tr></thead><tbody>)";
+      R"(<th class="number">After</th><th>Where</th><th>Error</th><th>During or after</th><th>Kernel log</th></tr></thead><tbody>)";
   for (const Xid& xid : std::span{run.xids}.first(std::min(run.xids.size(), most_rows))) {
     html +=
         fmt::format(R"(<tr><td class="number">{}</td><td class="place">{}</td><td class="tight">{} {}</td>)"
