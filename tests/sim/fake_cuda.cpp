@@ -131,7 +131,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr which, int ordinal
       {cudaDevAttrMemoryClockRate, static_cast<int>(scenario().platform.hbm_gb_per_s / 0.9 / 1280 * 1e6)},
       {cudaDevAttrGlobalMemoryBusWidth, 5120},
       {cudaDevAttrIntegrated, 0},
-      {cudaDevAttrPageableMemoryAccessUsesHostPageTables, 0},
+      {cudaDevAttrPageableMemoryAccessUsesHostPageTables, scenario().platform.c2c_links > 0 ? 1 : 0},
       {cudaDevAttrGPUDirectRDMASupported, 1},
       {cudaDevAttrL2CacheSize, properties.l2CacheSize},
       {cudaDevAttrComputeCapabilityMajor, properties.major},

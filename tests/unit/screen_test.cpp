@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include <nlohmann/json.hpp>
+#include <cfenv>
 #include <random>
 
 #include "core/error.hpp"
@@ -89,6 +89,18 @@ TEST(ScreenWork, GivesEachUnitAndSeedItsOwnDigest) {
       digests.insert(one);
   }
   EXPECT_EQ(digests.size(), 2 * unit_count);
+}
+
+TEST(ScreenWork, GivesTheSameDigestsWhateverModeTheCpuWasLeftIn) {
+  const Work work{.seed = 1, .steps = 8, .exact = true, .shared_words = 512};
+  const Digests usual = digests_on_host(work);
+  std::fesetround(FE_TOWARDZERO);
+#ifdef __SSE__
+  __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040U);  // Subnormals become zero.
+#endif
+  const Digests in_other_mode = digests_on_host(work);
+  std::fesetenv(FE_DFL_ENV);
+  EXPECT_EQ(in_other_mode, usual);
 }
 
 // An infinity or a NaN would give the same sum whatever else went wrong.
@@ -250,6 +262,14 @@ TEST(ScreenJudge, FailsSlowMemoryAloneOrAmongPeers) {
     fleet.faults.push_back(fleets::slow(fleets::through(0, 0, Resource::hbm), share));
     EXPECT_EQ(Judged{fleet}.failures, Places{"node1 gpu0 slow"});
   }
+}
+
+TEST(ScreenJudge, DoesNotJudgeTheSpeedOfAPassThatIsTooShortToTime) {
+  Fleet fleet = screened(1, 8);
+  fleet.options.sizes = {MiB};
+  fleet.faults.push_back(fleets::slow(fleets::through(0, 0, Resource::hbm), 0.7));
+  EXPECT_TRUE(Judged{fleet}.is_clean());
+  EXPECT_TRUE(Judged{fleet}.lists_unchecked("screen/memory/read"));
 }
 
 TEST(ScreenJudge, SaysWhenMuchOfTheMemoryWasLeftOut) {

@@ -1,4 +1,5 @@
 #include <array>
+#include <cfenv>
 #include <cmath>
 #include <vector>
 
@@ -137,6 +138,10 @@ constexpr std::array<void (*)(const Work&, Lanes&), unit_count> work_of_units{in
 }  // namespace
 
 Digests digests_on_host(const Work& work) {
+  // Loading a library that was built with -ffast-math makes the CPU flush subnormals, and a GPU does not.
+  std::fenv_t callers;
+  std::fegetenv(&callers);
+  std::fesetenv(FE_DFL_ENV);
   Digests digests{};
   for (std::size_t unit = 0; unit < unit_count; ++unit) {
     Lanes lanes;
@@ -146,6 +151,7 @@ Digests digests_on_host(const Work& work) {
     work_of_units[unit](work, lanes);
     for (const Lane& lane : lanes) digests[unit] += lane.share();
   }
+  std::fesetenv(&callers);
   return digests;
 }
 

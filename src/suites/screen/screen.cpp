@@ -33,6 +33,8 @@ void add_memory_test(std::vector<Round>& rounds, const Host& host, const Options
         screen::bytes_to_screen(gpu.memory > 0 ? gpu.memory : 80 * GiB, screen::MemoryKind::own, options);
     // Drivers reserve a little more or less, which must not keep peers apart.
     test.bytes = bytes < GiB ? bytes : bytes / GiB * GiB;
+    // One pass over less is too short to time well.
+    if (bytes < GiB) test.tolerance = Tolerance::unjudged;
     const double gigabytes = static_cast<double>(bytes) / 1e9;
     const double passes = 2.0 * screen::patterns_to_time_reads.size() * screen::laps_for(options.profile);
     const double rating = gpu.facts.empty() ? 0 : state_of(gpu).hbm_gb_per_s.value_or(0);

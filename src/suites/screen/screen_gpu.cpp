@@ -86,7 +86,7 @@ Measurement measure_memory(TaskContext& context, const gpu::Stream& stream, std:
   const gpu::Memory& memory = screened.memory;
   const Bytes planned = screened.planned;
   // So little cannot reach the speed that the planned size is held to.
-  if (planned < std::min(context.test.bytes, GiB) / 2) {
+  if (planned < std::min(context.test.bytes, 4 * GiB) / 2) {
     throw NotRun{fmt::format("only {} MiB of this GPU's memory is free", screened.free / MiB),
                  "stop other jobs on this GPU"};
   }
