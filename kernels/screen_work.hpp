@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "kernels/host_or_device.hpp"
 #include "kernels/random_values.hpp"
 #include "kernels/screen_types.hpp"
 
@@ -12,14 +13,6 @@
 //
 // Each step takes fresh operands and each result goes into the digest at once, so no later rounding, overflow
 // or NaN can absorb a wrong bit. No product feeds a sum, so no compiler can fuse the two.
-#ifdef __CUDACC__
-#define SHAKEDOWN_DEVICE __device__ __forceinline__
-#define SHAKEDOWN_UNROLL _Pragma("unroll")
-#else
-#define SHAKEDOWN_DEVICE inline
-#define SHAKEDOWN_UNROLL
-#endif
-
 namespace shakedown::screen {
 
 using Word = std::uint32_t;

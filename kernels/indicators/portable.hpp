@@ -4,18 +4,11 @@
 #include <cstddef>
 #include <cstring>
 
+#include "kernels/host_or_device.hpp"
 #include "kernels/indicators/definitions.hpp"
 
 // The parallel algorithms compile both as device code and as plain C++, so that tests can run them without
 // a GPU. This file holds all that differs between the two.
-#ifdef __CUDACC__
-#define SHAKEDOWN_DEVICE __device__ __forceinline__
-#define SHAKEDOWN_UNROLL _Pragma("unroll")
-#else
-#define SHAKEDOWN_DEVICE inline
-#define SHAKEDOWN_UNROLL
-#endif
-
 namespace shakedown::indicators {
 
 // A thread that walks along time moves this many bars at once, to pay memory's latency once for all.

@@ -21,7 +21,7 @@ Bytes bytes_to_screen(Bytes free, MemoryKind kind, const Options& options) {
 
 std::string describe(const WrongWords& wrong, const NamedPattern& written, Bytes screened) {
   const std::uint64_t word = wrong.first_bit / 64;
-  const std::string first = fmt::format(
+  std::string first = fmt::format(
       "bit {} is wrong in the word at address {:#x} ({} bytes into the {} MiB of GPU memory checked), which "
       "was "
       "given {} ({:#018x})",
