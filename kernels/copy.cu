@@ -2,6 +2,7 @@
 #include <cstdint>
 
 #include "kernels/copy.hpp"
+#include "kernels/copy_launch.cuh"
 
 namespace shakedown::kernels {
 namespace {
@@ -80,16 +81,19 @@ cudaError_t copy(const Transfer* transfers, std::size_t count, cudaStream_t stre
     }
     if (blocks * in_batch > INT32_MAX) return cudaErrorInvalidConfiguration;
     const auto grid = static_cast<unsigned>(blocks * in_batch);
+    cudaError_t status = cudaSuccess;
     if (shape.most_blocks != 0 || shape.passes != 1) {
       const unsigned limited = shape.most_blocks == 0 ? grid : std::min(grid, shape.most_blocks * in_batch);
-      copy_in_loops<<<limited, block_size, 0, stream>>>(batch, in_batch, blocks, shape.passes);
+      status = launch_copy(copy_in_loops, limited, block_size, stream, shape, batch, in_batch, blocks,
+                           shape.passes);
     } else if (in_batch == 1) {
-      copy_one<<<grid, block_size, 0, stream>>>(batch.items[0]);
+      status = launch_copy(copy_one, grid, block_size, stream, shape, batch.items[0]);
     } else {
-      copy_several<<<grid, block_size, 0, stream>>>(batch, in_batch);
+      status = launch_copy(copy_several, grid, block_size, stream, shape, batch, in_batch);
     }
+    if (status != cudaSuccess) return status;
   }
-  return cudaGetLastError();
+  return cudaSuccess;
 }
 
 }  // namespace shakedown::kernels

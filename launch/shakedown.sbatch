@@ -65,6 +65,10 @@ resume_command() {
         ${SLURM_GPUS_PER_NODE:+--gpus-per-node="$SLURM_GPUS_PER_NODE"} "$(readlink -f "$folder")/shakedown.sbatch")
 }
 
+# Rank 0 warns if the run would outlast the job. Only Slurm 23.02 and later set this themselves.
+SLURM_JOB_END_TIME=${SLURM_JOB_END_TIME:-$(SLURM_TIME_FORMAT=%s squeue --noheader --jobs "$SLURM_JOB_ID" --format %e || true)}
+export SLURM_JOB_END_TIME
+
 find_shakedown
 choose_out "shakedown-$SLURM_JOB_ID" "$@"
 mapfile -t machines < <(scontrol show hostnames "$SLURM_JOB_NODELIST")

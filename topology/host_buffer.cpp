@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <future>
 #include <limits>
 
 #include "core/error.hpp"
@@ -65,6 +66,20 @@ Bytes available_in_cgroup() {
 // What can still be allocated on the node without swapping or reaching the job's cgroup limit.
 Bytes available_memory(int numa) { return std::min(available_on_node(numa), available_in_cgroup()); }
 
+// The kernel clears each page as it is first touched, and one core does that at a few GB/s.
+void touch_pages(volatile char* memory, Bytes size, Bytes page) {
+  constexpr Bytes least_share = 32 * MiB;
+  constexpr Bytes most_shares = 16;
+  const Bytes share = std::max(least_share, (size / most_shares / page + 1) * page);
+  const auto touch = [=](Bytes begin) {
+    for (Bytes offset = begin; offset < std::min(begin + share, size); offset += page) memory[offset] = 0;
+  };
+  std::vector<std::future<void>> others;
+  for (Bytes begin = share; begin < size; begin += share) others.push_back(std::async(touch, begin));
+  touch(0);
+  for (std::future<void>& other : others) other.get();
+}
+
 }  // namespace
 
 void HostBuffer::Unmap::operator()(void* memory) const noexcept { munmap(memory, size); }
@@ -91,7 +106,7 @@ HostBuffer::HostBuffer(Bytes size, int numa) : mapping_{nullptr, Unmap{0}}, size
   // A container may forbid the call. The pages can still land well, so only where they are is checked.
   hwloc_set_area_membind(cpus_and_memory(), start_, space, to_bitmap({numa}).get(), HWLOC_MEMBIND_BIND,
                          HWLOC_MEMBIND_BYNODESET | HWLOC_MEMBIND_STRICT);
-  for (Bytes offset = 0; offset < size; offset += pages.base) data<volatile char>()[offset] = 0;
+  touch_pages(data<volatile char>(), size, pages.base);
 
   const Bitmap nodes = to_bitmap({});
   if (hwloc_get_area_memlocation(cpus_and_memory(), start_, size, nodes.get(), HWLOC_MEMBIND_BYNODESET) ==

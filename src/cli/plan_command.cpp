@@ -154,7 +154,7 @@ int plan_command(RunInfo info, const std::string& expect, const PlanRequest& req
   plan.notes.insert(plan.notes.begin(), input_notes.begin(), input_notes.end());
   plan.steps = plan::plan_steps(selected, plan.inventory, options);
   add_checks(plan, info, selected);
-  plan::Estimate estimate = plan::estimate_time(plan.steps, options.profile);
+  plan::Estimate estimate = plan::estimate_time(plan.steps, plan.inventory);
   plan.step_estimates = std::move(estimate.steps);
   plan.estimate = estimate.total;
   (request.json ? report::write_plan_json : report::write_plan_text)(std::cout, plan);

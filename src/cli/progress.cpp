@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <utility>
 
@@ -15,7 +16,21 @@ void redraw(const std::string& line) {
 
 }  // namespace
 
+void ProgressLine::warn_of_time_limit(Seconds needed) {
+  if (!job_end_) return;
+  const Seconds allowed = *job_end_ - std::chrono::system_clock::now();
+  if (needed <= allowed) return;
+  job_end_.reset();
+  clear();
+  fmt::print(
+      stderr,
+      "shakedown: the job's time limit ends in {}, and the run needs about {} more, so it may be cut short. "
+      "Fix: submit it with a longer --time, or go on afterwards with --resume\n",
+      format_time(std::max(allowed, Seconds{0})), format_time(needed));
+}
+
 void ProgressLine::show(const run::Progress& progress) {
+  warn_of_time_limit(progress.left);
   const Test& test = *progress.current->test;
   const Seconds interval{on_terminal_ ? 0.2 : 30.0};
   if (test.suite == suite_ && progress.elapsed - last_shown_ < interval) return;

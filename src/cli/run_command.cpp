@@ -11,6 +11,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "judge/judge.hpp"
+#include "plan/estimate.hpp"
 #include "plan/name_filter.hpp"
 #include "plan/placement.hpp"
 #include "plan/planner.hpp"
@@ -46,6 +47,9 @@ class RunDirector : public run::Director {
     return plan::plan_steps(suites_, inventory, options_);
   }
   std::vector<Step> plan_retests(const Run& run) override { return judge::plan_retests(run); }
+  std::vector<Seconds> estimate(const std::vector<Step>& steps, const Inventory& inventory) override {
+    return plan::estimate_time(steps, inventory).steps;
+  }
   void show(const run::Progress& progress) override { progress_.show(progress); }
   void save(const Run& run) override { write_report_files(directory_, run, judge::judge(run)); }
 
@@ -65,7 +69,7 @@ class RunDirector : public run::Director {
   std::string directory_;
   std::vector<Suite> suites_;
   FabricInput fabric_;
-  ProgressLine progress_{run::errors_reach_a_terminal()};
+  ProgressLine progress_{run::errors_reach_a_terminal(), run::end_of_job()};
 };
 
 // "shakedown-20260131T120000Z", with a number added if two runs start in one second.

@@ -23,6 +23,7 @@ void PatternChecker::compare(const void* memory, Bytes size, Pattern pattern) co
 std::string PatternChecker::find_wrong(const void* memory, Bytes size, Pattern pattern) const {
   counter_.reset();
   compare(memory, size, pattern);
+  stream_.wait();  // The download would block the worker's other tasks.
   const Mismatch found = counter_.read();
   if (found.bytes == 0 && found.first_offset == Mismatch{}.first_offset) return "";
   if (found.first_offset >= size) return "the check's own result is garbled";

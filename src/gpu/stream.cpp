@@ -1,6 +1,18 @@
 #include "gpu/stream.hpp"
 
+#include "core/turns.hpp"
+
 namespace shakedown::gpu {
+namespace {
+
+// Lets the worker's other tasks queue their work until this one's is done.
+void give_way_while(const auto& is_busy) {
+  int selected = 0;
+  check(cudaGetDevice(&selected), "ask which GPU is selected");
+  for (bool waits = true; waits && give_way(); waits = is_busy()) select(Device{selected});
+}
+
+}  // namespace
 
 Stream::Stream(Device device) : device_{device} {
   select(device);
@@ -14,7 +26,10 @@ cudaStream_t Stream::use() const {
   return handle_.get();
 }
 
-void Stream::wait() const { check(cudaStreamSynchronize(use()), "finish the GPU's work"); }
+void Stream::wait() const {
+  give_way_while([&] { return cudaStreamQuery(use()) == cudaErrorNotReady; });
+  check(cudaStreamSynchronize(use()), "finish the GPU's work");
+}
 
 Event::Event(Device device, unsigned flags) {
   select(device);
@@ -32,6 +47,7 @@ void Event::hold(const Stream& stream) const {
 }
 
 Seconds Event::since(const Event& start) const {
+  give_way_while([&] { return cudaEventQuery(get()) == cudaErrorNotReady; });
   check(cudaEventSynchronize(get()), "finish the timed work");
   float milliseconds = 0;
   check(cudaEventElapsedTime(&milliseconds, start.get(), get()), "read the GPU's clock");

@@ -24,12 +24,23 @@ struct ClosedGate {
 
 }  // namespace
 
-Timer::Timer(std::vector<const Stream*> streams)
-    : streams_{std::move(streams)}, start_{streams_.front()->device()}, end_{streams_.front()->device()} {
+std::shared_ptr<kernels::Gate> make_gate() {
   void* gate = nullptr;
   check(cudaHostAlloc(&gate, sizeof(kernels::Gate), cudaHostAllocPortable | cudaHostAllocMapped),
         "allocate the timer's gate");
-  gate_.reset(static_cast<kernels::Gate*>(gate));
+  return {static_cast<kernels::Gate*>(gate), cudaFreeHost};
+}
+
+int repeats_to_fill(Seconds batch_time, Seconds one) {
+  return static_cast<int>(
+      std::clamp(std::ceil(batch_time / std::max(one, Seconds{1e-9})), 1.0, most_repeats));
+}
+
+Timer::Timer(std::vector<const Stream*> streams, std::shared_ptr<kernels::Gate> gate)
+    : streams_{std::move(streams)},
+      start_{streams_.front()->device()},
+      end_{streams_.front()->device()},
+      gate_{std::move(gate)} {
   for (std::size_t index = 1; index < streams_.size(); ++index) {
     joins_.emplace_back(streams_[index]->device(), cudaEventDisableTiming);
   }
@@ -71,8 +82,7 @@ Seconds Timer::time(const Enqueue& enqueue, int repeats) {
 Samples Timer::sample(const Sampling& sampling, const Enqueue& enqueue, Seconds batch_time,
                       const std::function<void()>& after_batch) {
   time_ungated(enqueue);
-  const Seconds one = std::max(time(enqueue), Seconds{1e-9});
-  const int repeats = static_cast<int>(std::clamp(std::ceil(batch_time / one), 1.0, most_repeats));
+  const int repeats = repeats_to_fill(batch_time, time(enqueue));
   // The two calls above were warm-ups.
   Sampling rest = sampling;
   rest.warm_ups -= std::min<std::size_t>(rest.warm_ups, 2);

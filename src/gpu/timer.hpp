@@ -10,6 +10,12 @@
 
 namespace shakedown::gpu {
 
+// Freeing one waits for every GPU, so tests that run side by side keep theirs for the next.
+std::shared_ptr<kernels::Gate> make_gate();
+
+// How many operations of this length make a batch.
+int repeats_to_fill(Seconds batch_time, Seconds one);
+
 // Times work on one or more streams by the GPU's clock, from a common start until the last one ends.
 // A gate kernel holds the streams until all the work is queued, which keeps the host's launch cost out.
 class Timer {
@@ -18,7 +24,7 @@ class Timer {
   using Enqueue = std::function<void()>;
 
   // The streams, of any GPUs, must outlive the timer.
-  explicit Timer(std::vector<const Stream*> streams);
+  explicit Timer(std::vector<const Stream*> streams, std::shared_ptr<kernels::Gate> gate = make_gate());
   explicit Timer(const Stream& stream) : Timer{std::vector{&stream}} {}
 
   // The mean time of `repeats` operations back to back. Each kernel must have run once before: loading one
@@ -35,16 +41,13 @@ class Timer {
   bool gated() const { return gated_; }
 
  private:
-  struct FreeGate {
-    void operator()(kernels::Gate* gate) const noexcept { cudaFreeHost(gate); }
-  };
   void queue_timed(const Enqueue& enqueue, int repeats);
 
   std::vector<const Stream*> streams_;
   Event start_;
   Event end_;
   std::vector<Event> joins_;  // For each stream but the first.
-  std::unique_ptr<kernels::Gate, FreeGate> gate_;
+  std::shared_ptr<kernels::Gate> gate_;
   bool gated_ = true;
 };
 

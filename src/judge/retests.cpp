@@ -59,8 +59,8 @@ class RetestPlanner {
     }
   }
 
-  // Inside a host the load is that host's other tests. Between hosts it is the whole step, which shares
-  // uplinks.
+  // It runs under the same load. Inside a host that is the host's other tests, unless they share nothing with
+  // it. Between hosts it is the whole step, which shares uplinks.
   void repeat(std::size_t slow) {
     if (repeated_.contains(slow)) return;
     const std::vector<std::size_t>& hosts = run_.tasks[slow].hosts;
@@ -68,6 +68,7 @@ class RetestPlanner {
     for (const std::size_t index : step_of(slow)) {
       const Task& task = run_.tasks[index];
       const bool is_load = hosts.size() == 1 ? task.hosts == hosts : task.hosts.size() > 1;
+      if (index != slow && run_.tasks[slow].test->shares_nothing) continue;
       if (!is_load || run_.results[index].status != Status::measured) continue;
       repeated_.insert(original_of(index));
       step.push_back({task.test, task.hosts, original_of(index)});

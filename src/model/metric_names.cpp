@@ -21,6 +21,9 @@ constexpr std::array forms{
     "{local,near,remote,near_cpuless,remote_cpuless,gpu#_numa#}",
     "copy/{gpu_to_gpu,gpu_and_gpu}/{dma,sm}/{write,read}/"
     "{nvswitch,nvlink#,pcie_switch,pcie_root,pcie_remote}",
+    "copy/local/tma",
+    "copy/{cpu_to_gpu,gpu_to_cpu}/tma/{local,near,remote,gpu#_numa#}",
+    "copy/gpu_to_gpu/tma/{write,read}/{nvswitch,nvlink#,pcie_switch,pcie_root,pcie_remote}",
     "copy/latency/gpu/{nvswitch,nvlink#,pcie_switch,pcie_root,pcie_remote}",
     "copy/{cpu_to_all,all_to_cpu}/{dma,sm}/#",
     "copy/{one_to_all,all_to_one,all_to_all}/{dma,sm}/#x{nvswitch,nvlink#,pcie_switch,pcie_root,pcie_remote}",

@@ -65,7 +65,7 @@ void fields(Test& value, auto visit) {
   FIELD(elastic), visit("duration_s", value.duration), FIELD(skip), FIELD(parts), visit("like", value.metric),
       FIELD(resource);
   FIELD(tolerance), FIELD(bytes), FIELD(cell), FIELD(params), FIELD(environment);
-  visit("expected_s", value.expected);
+  visit("expected_s", value.expected), FIELD(shares_nothing);
 }
 void fields(Suspect& value, auto visit) { FIELD(host), FIELD(part); }
 void fields(Result& value, auto visit) {

@@ -65,7 +65,7 @@ struct Test {
   bool elastic = false;
   // How long it runs by design. Such a test renews its deadline with each checkpoint.
   Seconds duration{0};
-  // How long it should take otherwise, with its worker running. The suite works this out, for estimates.
+  // How long it should take otherwise, with its worker running. Zero leaves that to plan/estimate.cpp.
   Seconds expected{0};
   std::optional<Skip> skip;
   // Variables that its workers start with, for libraries that read them once. One that the user set keeps the
@@ -81,9 +81,8 @@ struct Test {
   Tolerance tolerance = Tolerance::unjudged;
   Bytes bytes = 0;  // Of one transfer, where that applies.
 
-  // The links and memory controllers that it loads, besides its GPUs. With these known, the planner runs it
-  // beside tests that load others. No journal stores them.
-  std::optional<std::vector<std::string>> loads;
+  // The other tests of its step use none of its links or memory, so it means the same when it runs alone.
+  bool shares_nothing = false;
 
   Cell cell;
   JsonText params;  // The suite's own.

@@ -101,11 +101,16 @@ class Builder {
   // root port of its own.
   PciDevice device(int index, int count, int slot) const {
     const int bridge = index * switches_ / count;
+    // A root port, and below it a switch's two ports. Grace has no switches.
+    std::vector bridges{fmt::format("{:04x}:00:{:02x}.0", bridge, c2c_ ? slot : 0)};
+    if (!c2c_)
+      bridges.insert(bridges.end(), {fmt::format("{:04x}:f0:00.0", bridge),
+                                     fmt::format("{:04x}:f1:{:02x}.{}", bridge, index % 32, slot)});
     return {.index = index,
             .pci = fmt::format("{:04x}:{:02x}:00.0", bridge, 1 + slot * most_devices + index),
             .numa = bridge * static_cast<int>(host_.machine.numa_nodes.size()) / switches_,
             .link_gb_per_s = link_.gb_per_s(),
-            .bridges = {fmt::format("{:04x}:00:{:02x}.0", bridge, c2c_ ? slot : 0)}};
+            .bridges = std::move(bridges)};
   }
 
   void add_numa_nodes(int nodes, int usual_cores, double usual_gib) {

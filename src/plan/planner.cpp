@@ -26,6 +26,7 @@ std::string shape_of(const Host& host) {
     shape += fmt::format("|g{} {} {} {} {} {} {} {}", gpu.index, gpu.model, gpu.numa.value_or(-1),
                          gpu.binding.cpu_numa, gpu.binding.cores.size(), gpu.memory, gpu.nic.value_or(-1),
                          gpu.bridges.size());
+    for (const Gpu& other : host.gpus) shape += gpu.shares_switch_with(other) ? 's' : '-';
     for (const int rank : gpu.visible_to) {
       shape +=
           fmt::format(" r{}", std::find(host.ranks.begin(), host.ranks.end(), rank) - host.ranks.begin());

@@ -32,6 +32,7 @@ struct ActiveTask {
   std::vector<MemberState> members;
   std::vector<std::string> left_out;
   bool connects = false;  // Whether it has CUDA or NCCL to start, and so the longer limit until it measures.
+  bool shares_its_worker = false;
   Phase phase = Phase::starting_workers;
   Seconds limit{0};
   Seconds deadline{0};

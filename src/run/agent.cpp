@@ -153,7 +153,7 @@ void Agent::start_task(const RunTask& order, const std::string& line) {
       channel.send(inputs_[suite]);
     channel.send(line);
   } catch (const NotRun&) {
-    relay(write_report(Done{order.worker, attempt([]() -> Measurement { throw; })}));
+    relay(write_report(Done{order.worker, attempt([]() -> Measurement { throw; }), order.task}));
   }
 }
 
@@ -193,9 +193,13 @@ void Agent::serve() {
   }
 }
 
+void Agent::dismiss_workers() {
+  for (auto& [name, worker] : workers_) worker.process.channel().hang_up();
+}
+
 void Agent::retire_workers() {
   pair_test_.reset();
-  for (auto& [name, worker] : workers_) worker.process.channel().hang_up();
+  dismiss_workers();
   // Idle workers leave at once. One that is still in a task is killed when it is destroyed.
   const Seconds end = clock_.now() + Seconds{stop_signal() == 0 ? 2.0 : 0.0};
   for (auto& [name, worker] : workers_) {

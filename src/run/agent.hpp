@@ -31,6 +31,8 @@ class Agent {
   void serve();
   // Lets the workers leave in order.
   void retire_workers();
+  // The same without waiting. Giving a GPU back takes a moment, which rank 0 can use for the reports.
+  void dismiss_workers();
 
  private:
   struct Worker {

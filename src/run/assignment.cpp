@@ -11,8 +11,25 @@
 namespace shakedown::run {
 namespace {
 
-bool sees(int rank, const Gpu& gpu) {
-  return std::find(gpu.visible_to.begin(), gpu.visible_to.end(), rank) != gpu.visible_to.end();
+std::vector<const Gpu*> all_gpus_of(const Host& host) {
+  std::vector<const Gpu*> gpus;
+  gpus.reserve(host.gpus.size());
+  for (const Gpu& gpu : host.gpus) gpus.push_back(&gpu);
+  return gpus;
+}
+
+std::optional<int> rank_that_sees(const Host& host, const std::vector<const Gpu*>& gpus) {
+  const auto rank = std::ranges::find_if(host.ranks, [&](int candidate) {
+    return std::ranges::all_of(
+        gpus, [&](const Gpu* gpu) { return std::ranges::count(gpu->visible_to, candidate) > 0; });
+  });
+  return rank != host.ranks.end() ? std::optional{*rank} : std::nullopt;
+}
+
+bool has_partner(const Host& host, const Gpu& gpu) {
+  return std::ranges::any_of(host.gpus, [&](const Gpu& other) {
+    return &other != &gpu && rank_that_sees(host, {&gpu, &other});
+  });
 }
 
 class Assigner {
@@ -36,12 +53,16 @@ class Assigner {
       return;
     }
     std::vector<const Gpu*> gpus;
-    for (const Gpu& gpu : host.gpus) {
-      if (test_.gpus.empty()) gpus.push_back(&gpu);
-    }
+    if (test_.gpus.empty()) gpus = all_gpus_of(host);
     for (const int wanted : test_.gpus) gpus.push_back(host.find_gpu(wanted));
     std::erase_if(gpus, [&](const Gpu* gpu) { return !admit({index, gpu_part(gpu->index)}); });
     if (test_.execution == Execution::one_worker && test_.gpus.size() > 1) {
+      if (gpus.size() > 1) add_host_worker(index, gpus);
+      return;
+    }
+    // Copies to the host run between those among GPUs, and share the pinned buffers of their worker.
+    if (test_.shares_nothing && test_.resource == Resource::pcie && !gpus.empty() &&
+        has_partner(host, *gpus.front())) {
       add_host_worker(index, gpus);
       return;
     }
@@ -129,12 +150,10 @@ class Assigner {
   // One worker serves all of a host's GPU pairs: eight CUDA contexts, where a worker for each GPU would
   // need 64.
   void add_host_worker(std::size_t index, const std::vector<const Gpu*>& gpus) {
-    if (gpus.size() < 2) return;
     const Host& host = inventory_.hosts[index];
-    const auto rank = std::find_if(host.ranks.begin(), host.ranks.end(), [&](int candidate) {
-      return std::all_of(gpus.begin(), gpus.end(), [&](const Gpu* gpu) { return sees(candidate, *gpu); });
-    });
-    if (rank == host.ranks.end()) {
+    std::optional<int> rank = rank_that_sees(host, all_gpus_of(host));
+    if (!rank) rank = rank_that_sees(host, gpus);
+    if (!rank) {
       assignment_.skip = Skip{
           .reason = "no rank can see all of these GPUs. Fix: launch with --gpus-per-node=N --gpu-bind=none"};
       return;

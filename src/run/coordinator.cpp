@@ -51,7 +51,6 @@ Assignment Coordinator::assign_task(std::size_t task) const {
 
 // Only from the journal, and only from earlier steps, so that a resumed run decides as an uncut one would.
 void Coordinator::update_quarantine(std::size_t step) {
-  for (const std::size_t host : run().lost_hosts) quarantine_.ban({host, ""}, "was lost");
   for (; run().tasks[tasks_learnt_from_].step < step; ++tasks_learnt_from_)
     quarantine_.learn(run().tasks[tasks_learnt_from_], run().results[tasks_learnt_from_]);
 }
@@ -59,6 +58,12 @@ void Coordinator::update_quarantine(std::size_t step) {
 Actions Coordinator::start_step(const journal::TaskIndexes& tasks, const journal::TaskIndexes& next) {
   update_quarantine(run().tasks.at(tasks.front()).step);
   next_ = next;
+  begin(tasks);
+  return std::exchange(actions_, {});
+}
+
+void Coordinator::begin(const journal::TaskIndexes& tasks) {
+  for (const std::size_t host : run().lost_hosts) quarantine_.ban({host, ""}, "was lost");
   std::set<std::size_t> idle_hosts;
   for (const std::size_t task : tasks) {
     const Result& earlier = run().results[task];
@@ -67,7 +72,9 @@ Actions Coordinator::start_step(const journal::TaskIndexes& tasks, const journal
     if (assignment.skip && leads_long_loads(*planned.test)) idle_hosts.insert(planned.hosts.front());
     if (!assignment.skip && idle_hosts.contains(planned.hosts.front())) assignment.skip = leader_ended;
     if (assignment.skip) {
-      actions_.emplace_back(Record{task, skipped_result(*assignment.skip, earlier)});
+      Result skipped = skipped_result(*assignment.skip, earlier);
+      if (!reruns_.hold_back(task, planned, false, skipped))
+        actions_.emplace_back(Record{task, std::move(skipped)});
       continue;
     }
     ActiveTask& active = active_.emplace_back(ActiveTask{
@@ -77,7 +84,26 @@ Actions Coordinator::start_step(const journal::TaskIndexes& tasks, const journal
   }
   workers_.make_room(active_, actions_);
   stage_ = Stage::making_room;
-  return std::exchange(actions_, {});
+}
+
+// Gives each member of each task a slot with its worker.
+void Coordinator::fill_slots() {
+  for (std::size_t index = 0; index < active_.size(); ++index) {
+    for (std::size_t at = 0; at < active_[index].members.size(); ++at)
+      slots_[active_[index].members[at].assigned.worker].push_back({index, at});
+  }
+  for (ActiveTask& active : active_) {
+    const Test& test = *active.task.test;
+    for (const ActiveTask::MemberState& member : active.members)
+      active.shares_its_worker |= slots_[member.assigned.worker].size() > 1;
+    // Its other members would wait for ever.
+    if (active.shares_its_worker && test.execution != Execution::one_worker)
+      throw std::logic_error{fmt::format("{} gives a worker two tasks in one step", test.suite)};
+    const Member& first = active.members.front().assigned;
+    const bool starts_cuda = !first.gpus.empty() && !workers_.is_alive(first.worker);
+    active.connects = test.execution == Execution::worker_per_gpu ||
+                      test.execution == Execution::worker_per_end || starts_cuda;
+  }
 }
 
 void Coordinator::launch(Seconds now) {
@@ -86,26 +112,18 @@ void Coordinator::launch(Seconds now) {
     for (const Member& member : assign_task(task).members)
       needed_next.emplace(member.worker, run().tasks[task].test->suite);
   }
-  std::map<std::size_t, int> members_on_host;
-  for (const ActiveTask& active : active_) {
-    for (const ActiveTask::MemberState& member : active.members) ++members_on_host[member.assigned.host];
-  }
+  fill_slots();
+  std::map<std::size_t, int> workers_on_host;
+  for (const auto& [worker, slots] : slots_) ++workers_on_host[host_of(worker.rank)];
 
   for (std::size_t index = 0; index < active_.size(); ++index) {
     ActiveTask& active = active_[index];
     const Test& test = *active.task.test;
     const std::size_t count = active.members.size();
-    const Member& first = active.members.front().assigned;
-    const bool starts_cuda = !first.gpus.empty() && !workers_.is_alive(first.worker);
-    active.connects = test.execution == Execution::worker_per_gpu ||
-                      test.execution == Execution::worker_per_end || starts_cuda;
     active.on_launch(now);
     const std::string group = workers_.group_of(active);
     for (std::size_t at = 0; at < count; ++at) {
       const auto& [member, checkpoint] = std::tie(active.members[at].assigned, active.members[at].checkpoint);
-      if (!slots_.try_emplace(member.worker, Slot{index, at}).second)
-        throw std::logic_error{
-            fmt::format("{} gives {} two tasks in one step", test.suite, member.worker.name)};
       RunTask order{.worker = member.worker.name,
                     .task = active.id,
                     .test = test,
@@ -113,7 +131,8 @@ void Coordinator::launch(Seconds now) {
                     .gpus = member.gpus,
                     .binding = member.binding,
                     .keep_cache = needed_next.contains({member.worker, test.suite}),
-                    .alone = members_on_host[member.host] == 1 && !active.connects && count == 1,
+                    .alone = workers_on_host[member.host] == 1 && !active.connects && count == 1,
+                    .more_follow = slots_[member.worker].back().active != index,
                     .earlier = checkpoint ? checkpoint->details : JsonText{}};
       if (test.execution == Execution::ranks)
         order.peer_rank = active.members.at(1 - at).assigned.worker.rank;
@@ -144,18 +163,22 @@ void Coordinator::hear(int rank, const Report& report, Seconds now) {
     if (gone->was_absent && !workers_.is_leaving(worker)) return;
     hear_gone(rank, *gone);
   }
-  const auto slot = slots_.find(worker);
-  if (slot == slots_.end()) return;
-  ActiveTask& active = active_[slot->second.active];
-  ActiveTask::MemberState& member = active.members[slot->second.member];
-  if (!active.settled && member.stage != MemberStage::done) hear_member(active, member, report, now);
+  const auto slots = slots_.find(worker);
+  if (slots == slots_.end()) return;
+  const auto* done = std::get_if<Done>(&report);
+  for (const Slot& slot : slots->second) {
+    ActiveTask& active = active_[slot.active];
+    ActiveTask::MemberState& member = active.members[slot.member];
+    if (done != nullptr && done->task.value_or(active.id) != active.id) continue;
+    if (!active.settled && member.stage != MemberStage::done) hear_member(active, member, report, now);
+  }
 }
 
 void Coordinator::hear_gone(int rank, const Gone& gone) {
   workers_.forget({rank, gone.worker});
   if (!gone.is_stuck) return;
   actions_.emplace_back(journal::Loss{
-      inventory().hosts[inventory().ranks.at(static_cast<std::size_t>(rank)).host].name, Kind::hang,
+      inventory().hosts[host_of(rank)].name, Kind::hang,
       fmt::format("the worker for {} cannot be killed, so this host's later tasks were dropped", gone.worker),
       "reboot the node, and look for Xid lines in its kernel log"});
 }
@@ -262,10 +285,13 @@ void Coordinator::release_ready_workers(Seconds now) {
   if (!std::ranges::all_of(active_,
                            [&](const ActiveTask& active) { return active.settled || is_ready(active); }))
     return;
+  std::set<WorkerId> released;
   for (ActiveTask& active : active_) {
     if (!is_ready(active)) continue;
-    for (const ActiveTask::MemberState& member : active.members)
-      send(actions_, member.assigned.worker.rank, Go{member.assigned.worker.name});
+    for (const ActiveTask::MemberState& member : active.members) {
+      const WorkerId& worker = member.assigned.worker;
+      if (released.insert(worker).second) send(actions_, worker.rank, Go{worker.name});
+    }
     active.on_common_start(now);
   }
 }
@@ -275,6 +301,7 @@ void Coordinator::settle(ActiveTask& active, Result result) {
   for (const ActiveTask::MemberState& member : active.members) {
     if (member.stage != MemberStage::done) workers_.remove(member.assigned.worker, true, actions_);
   }
+  if (reruns_.hold_back(active.id, active.task, active.shares_its_worker, result)) return;
   // Wrong data does not end a load that is under way.
   const bool ended_early =
       result.status != Status::measured && (result.fault != Kind::corrupt || !active.has_a_checkpoint());
@@ -302,6 +329,11 @@ void Coordinator::end_step() {
   std::ranges::move(std::exchange(held_back_, {}), std::back_inserter(actions_));
   active_.clear();
   slots_.clear();
+  if (const journal::TaskIndexes tasks = reruns_.next(); !tasks.empty()) {
+    begin(tasks);
+    return;
+  }
+  std::ranges::move(reruns_.conclude(), std::back_inserter(actions_));
   stage_ = Stage::idle;
 }
 

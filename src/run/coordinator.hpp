@@ -8,6 +8,7 @@
 #include "run/actions.hpp"
 #include "run/attendance.hpp"
 #include "run/liveness.hpp"
+#include "run/reruns.hpp"
 #include "run/worker_pool.hpp"
 
 namespace shakedown::run {
@@ -35,8 +36,11 @@ class Coordinator {
 
   const Run& run() const { return history_.run; }
   const Inventory& inventory() const { return attendance_.inventory; }
+  std::size_t host_of(int rank) const { return inventory().ranks.at(static_cast<std::size_t>(rank)).host; }
   Assignment assign_task(std::size_t task) const;
   void update_quarantine(std::size_t step);
+  void begin(const journal::TaskIndexes& tasks);
+  void fill_slots();
   void launch(Seconds now);
   void hear(int rank, const Report& report, Seconds now);
   void hear_gone(int rank, const Gone& gone);
@@ -60,7 +64,8 @@ class Coordinator {
   WorkerPool workers_;
   Stage stage_ = Stage::idle;
   std::vector<ActiveTask> active_;
-  std::map<WorkerId, Slot> slots_;
+  std::map<WorkerId, std::vector<Slot>> slots_;
+  Reruns reruns_;
   journal::TaskIndexes next_;
   std::vector<Record> held_back_;
   Actions actions_;

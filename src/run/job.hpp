@@ -32,6 +32,8 @@ class Director {
   virtual std::vector<Step> plan(const Inventory& inventory) = 0;
 
   virtual std::vector<Step> plan_retests(const Run& run) = 0;
+  // How long each step should take.
+  virtual std::vector<Seconds> estimate(const std::vector<Step>& steps, const Inventory& inventory) = 0;
   virtual void show(const Progress& progress) = 0;
   // Writes the report files.
   virtual void save(const Run& run) = 0;

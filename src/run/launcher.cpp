@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "core/error.hpp"
+#include "core/numbers.hpp"
 #include "core/platform.hpp"
 #include "core/text.hpp"
 #include "run/mpi_setup.hpp"
@@ -87,6 +88,13 @@ void require_all_tasks_joined(int joined, const std::string& command) {
 
 std::size_t allocated_host_count() {
   return static_cast<std::size_t>(std::max(number_in("SLURM_JOB_NUM_NODES").value_or(0), 0));
+}
+
+std::optional<std::chrono::system_clock::time_point> end_of_job() {
+  const char* text = std::getenv("SLURM_JOB_END_TIME");
+  const auto seconds = to_number<std::uint32_t>(text != nullptr ? text : "", 10);
+  if (!seconds || *seconds == 0) return std::nullopt;
+  return std::chrono::system_clock::from_time_t(*seconds);
 }
 
 void read_slurm_place(Host& host) {

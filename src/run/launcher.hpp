@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "model/inventory.hpp"
@@ -17,6 +19,8 @@ bool can_join_a_job();
 void require_all_tasks_joined(int joined, const std::string& command);
 // How many hosts the Slurm job has; 0 outside one.
 std::size_t allocated_host_count();
+// When Slurm will end the job; nothing outside one, or without a limit.
+std::optional<std::chrono::system_clock::time_point> end_of_job();
 // Slurm's name for this host, which need not be its host name, and its place among the switches.
 void read_slurm_place(Host& host);
 

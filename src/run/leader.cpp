@@ -74,6 +74,7 @@ int Leader::lead(MpiWorld& world, Agent& agent) {
     world.send_to_every_agent(write_order(Dismiss{}));
     world.flush();
   }
+  agent.dismiss_workers();
   const int code = journal_ ? conclude(ended.has_value()) : exit_usage;
   journal_.reset();
   agent.retire_workers();

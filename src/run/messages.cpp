@@ -23,7 +23,7 @@ static void fields(Input& value, auto visit) { FIELD(suite), FIELD(text); }
 static void fields(FindGpus& value, auto visit) { FIELD(on_bus); }
 static void fields(RunTask& value, auto visit) {
   FIELD(worker), FIELD(task), FIELD(test), FIELD(member), FIELD(gpus), FIELD(binding), FIELD(keep_cache);
-  FIELD(alone), FIELD(peer_rank), FIELD(earlier);
+  FIELD(alone), FIELD(more_follow), FIELD(peer_rank), FIELD(earlier);
 }
 static void fields(Go& value, auto visit) { FIELD(worker), FIELD(offers); }
 static void fields(Remove& value, auto visit) { FIELD(worker), FIELD(by_force); }
@@ -38,7 +38,7 @@ static void fields(Started& value, auto visit) { FIELD(worker); }
 static void fields(Ready& value, auto visit) { FIELD(worker); }
 static void fields(Arrived& value, auto visit) { FIELD(worker), FIELD(offer); }
 static void fields(Checkpoint& value, auto visit) { FIELD(worker), FIELD(result); }
-static void fields(Done& value, auto visit) { FIELD(worker), FIELD(outcome); }
+static void fields(Done& value, auto visit) { FIELD(worker), FIELD(outcome), FIELD(task); }
 static void fields(Gone& value, auto visit) {
   FIELD(worker), FIELD(how), FIELD(signal), FIELD(is_stuck), FIELD(was_absent);
 }

@@ -48,9 +48,10 @@ struct RunTask {
   std::vector<int> gpus;
   Binding binding;
   bool keep_cache = false;
-  bool alone = false;  // No other task needs its common start.
-  int peer_rank = 0;   // In a pair test.
-  JsonText earlier;    // See TaskContext.
+  bool alone = false;        // No other worker needs its common start.
+  bool more_follow = false;  // The worker has other tasks in this step. Those that share nothing run at once.
+  int peer_rank = 0;         // In a pair test.
+  JsonText earlier;          // See TaskContext.
 };
 struct Offer {
   std::size_t member = 0;
@@ -106,6 +107,7 @@ struct Checkpoint {
 struct Done {
   std::string worker;
   MemberOutcome outcome;
+  std::optional<std::size_t> task;  // Needed where the worker has several.
 };
 struct Gone {
   std::string worker;

@@ -2,9 +2,9 @@
 
 #include <optional>
 
+#include "core/fiber.hpp"
 #include "model/task.hpp"
 #include "run/attempt.hpp"
-#include "run/fiber.hpp"
 #include "run/mpi_world.hpp"
 
 namespace shakedown::run {

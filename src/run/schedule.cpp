@@ -4,6 +4,7 @@
 
 #include "journal/remaining.hpp"
 #include "model/result_readings.hpp"
+#include "run/time_left.hpp"
 
 namespace shakedown::run {
 namespace {
@@ -20,35 +21,21 @@ class Schedule {
 
   void run_what_remains() {
     const std::vector<journal::TaskIndexes> steps = journal::remaining(journal_.run());
-    for (const journal::TaskIndexes& step : steps) {
-      ++paces_[task_at(step.front()).test->suite].steps_left;
-      fixed_left_ += duration_left(step.front());
-    }
+    time_left_.add(times_of(steps));
     progress_.steps += steps.size();
     for (std::size_t index = 0; index < steps.size(); ++index) {
       save_if_due();
       progress_.current = &task_at(steps[index].front());
-      step_duration_ = duration_left(steps[index].front());
       step_start_ = Clock::now();
       show();
       link_.run_step(steps[index], index + 1 < steps.size() ? steps[index + 1] : journal::TaskIndexes{},
                      [this] { show(); });
-      Pace& pace = paces_[progress_.current->test->suite];
-      pace.spent += std::max(Seconds{Clock::now() - step_start_} - step_duration_, Seconds{0});
-      ++pace.steps_done;
-      --pace.steps_left;
-      fixed_left_ -= step_duration_;
+      time_left_.end_step(Clock::now() - step_start_);
       ++progress_.steps_done;
     }
   }
 
  private:
-  struct Pace {
-    Seconds spent{0};
-    double steps_done = 0;
-    double steps_left = 0;
-  };
-
   const Task& task_at(std::size_t index) const { return journal_.run().tasks[index]; }
 
   // Of a task that runs for a set time.
@@ -59,13 +46,24 @@ class Schedule {
                     Seconds{0});
   }
 
-  // Each suite's steps are taken to last as long as its earlier ones, starting from a guess.
+  std::vector<TimeLeft::StepTime> times_of(const std::vector<journal::TaskIndexes>& steps) const {
+    std::vector<Step> planned(steps.size());
+    for (std::size_t step = 0; step < steps.size(); ++step) {
+      for (const std::size_t task : steps[step]) planned[step].push_back(task_at(task));
+    }
+    const std::vector<Seconds> estimates = director_.estimate(planned, journal_.run().inventory);
+    std::vector<TimeLeft::StepTime> times;
+    times.reserve(steps.size());
+    for (std::size_t step = 0; step < steps.size(); ++step) {
+      const std::size_t first = steps[step].front();
+      times.push_back(
+          {std::max(estimates[step] - task_at(first).test->duration, Seconds{0}), duration_left(first)});
+    }
+    return times;
+  }
+
   void show() {
-    constexpr Seconds guess{0.2};
-    Seconds left = fixed_left_ - std::min(Seconds{Clock::now() - step_start_}, step_duration_);
-    for (const auto& [suite, pace] : paces_)
-      left += (pace.spent + guess) / (pace.steps_done + 1) * pace.steps_left;
-    progress_.left = left;
+    progress_.left = time_left_.after(Clock::now() - step_start_);
     progress_.elapsed = Clock::now() - start_;
     director_.show(progress_);
   }
@@ -87,9 +85,7 @@ class Schedule {
   Journal& journal_;
   Director& director_;
   Progress progress_;
-  std::map<std::string, Pace> paces_;
-  Seconds fixed_left_{0};
-  Seconds step_duration_{0};
+  TimeLeft time_left_;
   Clock::time_point start_ = Clock::now();
   Clock::time_point step_start_ = start_;
   Clock::time_point next_save_ = start_;

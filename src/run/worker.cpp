@@ -12,6 +12,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "core/turns.hpp"
 #include "run/channel.hpp"
 #include "run/messages.hpp"
 #include "topology/binding.hpp"
@@ -37,7 +38,7 @@ class Worker {
     const Overloaded obey{[&](FindGpus& order) { tell(answer(order, probe())); },
                           [&](Place& place) { place_ = std::move(place); },
                           [&](Input& input) { inputs_[input.suite] = std::move(input.text); },
-                          [&](RunTask& order) { run(order); }, [](auto&) {}};
+                          [&](RunTask& order) { take(std::move(order)); }, [](auto&) {}};
     while (const auto line = channel_.receive()) {
       Order order = read_order(*line);
       std::visit(obey, order);
@@ -45,24 +46,51 @@ class Worker {
   }
 
  private:
-  void run(const RunTask& order) {
-    tell(Started{order.worker});
-    if (std::exchange(cache_is_stale_, false) || order.test.suite != cached_suite_) cache_.clear();
-    cached_suite_ = order.test.suite;
+  struct StepState {
+    std::size_t unfinished = 0;
+    std::size_t ready = 0;
+    bool has_started = false;
+  };
 
-    const Done done{order.worker, attempt([&] { return measure(order); })};
+  void take(RunTask order) {
+    if (orders_.emplace_back(std::move(order)).more_follow) return;
+    const RunTask& first = orders_.front();
+    tell(Started{first.worker});
+    if (std::exchange(cache_is_stale_, false) || first.test.suite != cached_suite_) cache_.clear();
+    cached_suite_ = first.test.suite;
+
+    step_ = {.unfinished = orders_.size()};
+    std::vector<std::function<void()>> jobs;
+    jobs.reserve(orders_.size());
+    for (const RunTask& one : orders_) jobs.emplace_back([&] { run(one); });
+    if (first.test.shares_nothing) {
+      run_in_turns(jobs);
+    } else {
+      for (const auto& job : jobs) job();
+    }
+    orders_.clear();
+  }
+
+  void run(const RunTask& order) {
+    const Done done{order.worker, attempt([&] { return measure(order); }), order.task};
     if (done.outcome.spoils_worker) {
       // The CUDA context may be beyond use, and tidying it up could hang.
       tell(done);
       _exit(1);
     }
-    if (done.outcome.result.status != Status::measured || !order.keep_cache) {
-      // A member of a collective is done once NCCL has taken its data, which may not have left yet. Ending
-      // its communicator now would hang the others, so that waits for the next task.
-      cache_is_stale_ = true;
-      if (order.member.count == 1) cache_.clear();
-    }
+    cache_is_stale_ |= done.outcome.result.status != Status::measured || !order.keep_cache;
+    // A member of a collective is done once NCCL has taken its data, which may not have left yet. Ending its
+    // communicator now would hang the others, so that waits for the next task.
+    if (--step_.unfinished == 0 && cache_is_stale_ && order.member.count == 1) cache_.clear();
     tell(done);
+  }
+
+  // The worker's own tasks line up first, and the last of them asks rank 0 for all.
+  void start_together(const RunTask& order) {
+    ++step_.ready;
+    while (step_.ready < step_.unfinished && !step_.has_started && give_way()) {
+    }
+    if (!std::exchange(step_.has_started, true) && !order.alone) ask(Ready{order.worker});
   }
 
   Measurement measure(const RunTask& order) {
@@ -76,9 +104,7 @@ class Worker {
                         .member = order.member,
                         .earlier = order.earlier};
     for (const int index : order.gpus) context.gpus.push_back(*place_.host.find_gpu(index));
-    context.start_together = [&, waits = !order.alone]() mutable {
-      if (std::exchange(waits, false)) ask(Ready{order.worker});
-    };
+    context.start_together = [&] { start_together(order); };
     context.all_gather = [&](const std::string& own) {
       std::vector<std::string> offers(static_cast<std::size_t>(order.member.count));
       for (Offer& offer : ask(Arrived{order.worker, own}).offers)
@@ -122,6 +148,8 @@ class Worker {
   std::string cached_suite_;
   bool cache_is_stale_ = false;
   Cache cache_;
+  std::vector<RunTask> orders_;  // Of this step.
+  StepState step_;
 };
 
 }  // namespace

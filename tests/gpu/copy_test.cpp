@@ -40,6 +40,43 @@ TEST_F(Copy, MovesAnySizeAtAnyAlignmentAndTouchesNothingElse) {
   }
 }
 
+TEST_F(Copy, TheBulkEngineMovesAnySizeToAndFromTheHostAndTouchesNothingElse) {
+  if (gpu::attribute(device, cudaDevAttrComputeCapabilityMajor) < 9)
+    GTEST_SKIP() << "needs compute capability 9.0";
+  constexpr Bytes room = MiB;
+  const gpu::Memory source{device, room};
+  const gpu::Memory target{device, room};
+  const topology::HostBuffer host{room, 0};
+  const gpu::Pinning pinning{device, host.data(), room};
+  std::byte* const on_host = pinning.on_gpu();
+  for (const auto& [to, from] :
+       {std::pair{target.data(), source.data()}, {on_host, source.data()}, {target.data(), on_host}}) {
+    gpu::PatternChecker{stream()}.fill(from, room, Pattern{7});
+    for (const Bytes size : std::array<Bytes, 10>{0, 1, 15, 16, 17, 2047, 2048, 2049, 70'001, room - 17}) {
+      gpu::fill(stream(), to, 0xee, room);
+      ASSERT_EQ(kernels::bulk_copy({to + 16, from, size}, stream().use()), cudaSuccess);
+      std::vector<unsigned char> expected(room, 0xee);
+      fill_on_host(expected.data() + 16, size, Pattern{7});
+      ASSERT_TRUE(gpu::download(stream(), reinterpret_cast<unsigned char*>(to), room) == expected)
+          << size << " bytes";
+    }
+  }
+  EXPECT_EQ(kernels::bulk_copy({target.data() + 1, source.data(), 32}, stream().use()),
+            cudaErrorInvalidValue);
+}
+
+// Other GPUs than Blackwell ignore the hint.
+TEST_F(Copy, IsRightWhenScheduledForNvlink) {
+  const gpu::PatternChecker checker{stream()};
+  const gpu::Memory from{device, MiB + 5};
+  const gpu::Memory to{device, from.size()};
+  checker.fill(from.data(), from.size(), Pattern{1});
+  checker.fill(to.data(), to.size(), Pattern{1}.poison());
+  const kernels::Transfer transfer{to.data(), from.data(), to.size()};
+  ASSERT_EQ(kernels::copy(&transfer, 1, stream().use(), {.schedules_for_nvlink = true}), cudaSuccess);
+  EXPECT_EQ(checker.find_wrong(to.data(), to.size(), Pattern{1}), "");
+}
+
 TEST_F(Copy, CarriesManyTransfersOfDifferentSizesInOneCall) {
   const gpu::PatternChecker checker{stream()};
   std::vector<gpu::Memory> buffers;

@@ -60,6 +60,12 @@ cudaError_t copy(const Transfer* transfers, std::size_t count, cudaStream_t hand
   return cudaSuccess;
 }
 
+cudaError_t bulk_copy(const Transfer& transfer, cudaStream_t stream, CopyShape /*shape*/) {
+  if (!is_aligned(transfer.to) || !is_aligned(transfer.from)) return cudaErrorInvalidValue;
+  if (sim::scenario().platform.compute_capability < 90) return cudaErrorNoKernelImageForDevice;
+  return copy(&transfer, 1, stream);
+}
+
 cudaError_t fill_pattern(void* memory, std::size_t bytes, Pattern pattern, cudaStream_t stream) {
   if (!is_aligned(memory)) return sim::runtime().fail(cudaErrorMisalignedAddress);
   return sim::launch(stream,

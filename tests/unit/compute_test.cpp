@@ -205,9 +205,11 @@ TEST(ComputePlans, GiveUniqueNamesAndKeepCpusApartFromGpusAtAnySize) {
     for (const Suite& suite : {arrays_suite(), speedup_suite(), events_suite(), gemm_suite()}) {
       std::set<std::string> names;
       for (const Round& round : suite.plan_host(host, options)) {
-        ASSERT_EQ(round.size(), 2);
-        EXPECT_EQ(round[0].gpus.empty(), round[1].gpus.empty());
-        for (const auto& test : round) EXPECT_TRUE(names.insert(test.name).second) << test.name;
+        ASSERT_GE(round.size(), 2);
+        for (const auto& test : round) {
+          EXPECT_EQ(test.gpus.empty(), round.front().gpus.empty());
+          EXPECT_TRUE(names.insert(test.name).second) << test.name;
+        }
       }
     }
   }

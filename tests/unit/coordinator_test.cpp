@@ -51,13 +51,19 @@ class Job {
   }
   // Its workers start, and begin to measure.
   std::size_t begin(std::size_t task) {
+    begin_step({task});
+    return task;
+  }
+  void begin_step(const journal::TaskIndexes& tasks) {
     orders.clear();
-    carry_out(coordinator_.start_step({task}, {}));
-    wait(Seconds{0.2});
+    carry_out(coordinator_.start_step(tasks, {}));
+    start_workers();
+  }
+  void start_workers() {
+    wait(Seconds{0.5});
     for (const auto& [rank, order] : orders) hear(rank, Started{order.worker});
     for (const auto& [rank, order] : orders) hear(rank, Ready{order.worker});
     wait(Seconds{0.1});
-    return task;
   }
   void hear(int rank, Report report) { carry_out(coordinator_.on(Heard{rank, std::move(report)}, now)); }
   void wait(Seconds time) {
@@ -143,6 +149,77 @@ TEST(Coordinator, AWorkerThatHangsIsKilledAtItsDeadlineAndItsGpuIsLeftOut) {
   EXPECT_EQ(job.result(task).fault, Kind::hang);
   EXPECT_TRUE(job.removals.at(0).by_force && !job.is_in_a_step());
   EXPECT_EQ(job.result(job.begin(job.plan(copy, {0}))).reason, "node1 gpu0 is left out: it hung in copy");
+}
+
+// A copy to the host from each GPU, which one worker runs at once.
+struct SharedWorker : testing::Test {
+  SharedWorker() {
+    for (const int gpu : {0, 1}) {
+      job.plan({.name = gpu_part(gpu), .gpus = {gpu}, .resource = Resource::pcie, .shares_nothing = true},
+               {0});
+    }
+    job.begin_step({0, 1});
+  }
+
+  void end(std::size_t task, MemberOutcome outcome) {
+    job.orders.clear();
+    job.hear(0, Done{host_worker, std::move(outcome), task});
+  }
+  void rerun(std::size_t task, MemberOutcome outcome) {
+    job.start_workers();
+    ASSERT_EQ(job.orders.size(), 1U);
+    EXPECT_EQ(job.orders.front().second.task, task);
+    end(task, std::move(outcome));
+  }
+
+  Job job{1};
+};
+
+TEST_F(SharedWorker, GetsItsTasksTogetherAndKeepsTheirResultsApart) {
+  ASSERT_EQ(job.orders.size(), 2U);
+  EXPECT_TRUE(job.orders[0].second.more_follow && !job.orders[1].second.more_follow);
+  end(1, {.result = {.status = Status::failed, .fault = Kind::corrupt}});
+  end(0, measured());
+  job.wait(Seconds{0.5});
+  EXPECT_TRUE(job.orders.empty() && !job.is_in_a_step());
+  EXPECT_EQ(job.result(0).status, Status::measured);
+  EXPECT_EQ(job.result(1).fault, Kind::corrupt);
+}
+
+TEST_F(SharedWorker, BlamesTheTaskThatCrashesAloneAndNotTheOneThatSawTheError) {
+  end(0, crashed());
+  rerun(0, measured());
+  EXPECT_FALSE(job.is_finished(0) || job.is_finished(1));
+  rerun(1, crashed());
+  job.wait(Seconds{0.5});
+  EXPECT_EQ(job.result(0).status, Status::measured);
+  EXPECT_EQ(job.result(1).fault, Kind::crash);
+  EXPECT_FALSE(job.is_in_a_step());
+}
+
+TEST_F(SharedWorker, KeepsACrashThatDoesNotComeBackWithEveryGpuAsASuspect) {
+  end(1, crashed());
+  rerun(0, measured());
+  rerun(1, measured());
+  job.wait(Seconds{0.5});
+  EXPECT_EQ(job.result(0).status, Status::measured);
+  EXPECT_EQ(job.result(1).fault, Kind::crash);
+  EXPECT_EQ(job.result(1).suspects.size(), 2U);
+}
+
+TEST_F(SharedWorker, NeedsNoRerunForTheOnlyTaskThatHangs) {
+  end(0, measured());
+  job.wait(deadline + Seconds{1});
+  EXPECT_TRUE(job.orders.empty() && !job.is_in_a_step());
+  EXPECT_EQ(job.result(1).fault, Kind::hang);
+}
+
+TEST_F(SharedWorker, RerunsNothingOnAHostThatIsLostAndKeepsTheCrash) {
+  end(0, crashed());
+  job.hear(0, Gone{.worker = host_worker, .how = "could not be killed", .is_stuck = true});
+  job.wait(Seconds{1});
+  EXPECT_TRUE(job.orders.empty() && !job.is_in_a_step());
+  EXPECT_EQ(job.result(0).fault, Kind::crash);
 }
 
 TEST(Coordinator, ASilentHostIsLostWithinItsDeadlineAndItsPartnersErrorIsNoResult) {

@@ -6,13 +6,13 @@
 #include <stdexcept>
 #include <thread>
 
+#include "core/fiber.hpp"
 #include "model/readings.hpp"
 #include "model/serialize.hpp"
 #include "plan/ordered_host.hpp"
 #include "plan/placement.hpp"
 #include "plan/planner.hpp"
 #include "run/busy_gpus.hpp"
-#include "run/fiber.hpp"
 #include "run/mpi_setup.hpp"
 #include "suites/list.hpp"
 

@@ -12,6 +12,7 @@
 #include "plan/placement.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
+#include "run/time_left.hpp"
 
 namespace shakedown::plan {
 namespace {
@@ -80,20 +81,46 @@ TEST(OrderedHost, SaysWhatItAssumed) {
 
 TEST(OrderedHost, RefusesMoreGpusThanAnyHostHolds) { EXPECT_THROW(imagine_host({.gpus = 1024}), UsageError); }
 
+Estimate estimate_on(int gpus, const std::vector<Step>& steps) {
+  return estimate_time(steps, {.hosts = std::vector(3, placed({.gpus = gpus}))});
+}
+
 TEST(Estimate, CountsTheSoakInFullAndSkippedTestsNotAtAll) {
-  const Estimate estimate =
-      estimate_time({step_of({.duration = Seconds{3600}}), step_of({.skip = Skip{}})}, Profile::quick);
-  EXPECT_EQ(estimate.steps, (std::vector{Seconds{3600}, Seconds{0}}));
-  EXPECT_GT(estimate.total, Seconds{3600});
+  const Estimate estimate = estimate_on(
+      1, {step_of({.duration = Seconds{3600}}), step_of({.expected = Seconds{5}, .skip = Skip{}})});
+  EXPECT_NEAR(estimate.steps[0].count(), 3600, 0.1);
+  EXPECT_EQ(estimate.steps[1], Seconds{0});
+  EXPECT_GT(estimate.total, estimate.steps[0]);
 }
 
 TEST(Estimate, ConnectsAgainOnlyForNewMembers) {
   const shakedown::Test test{.execution = Execution::worker_per_gpu};
   const auto steps =
-      estimate_time({step_of(test, {0, 1}), step_of(test, {0, 1}), step_of(test, {0, 2})}, Profile::quick)
-          .steps;
-  EXPECT_GT(steps[0], steps[1]);
-  EXPECT_EQ(steps[0], steps[2]);
+      estimate_on(1, {step_of(test, {0, 1}), step_of(test, {0, 1}), step_of(test, {0, 2})}).steps;
+  EXPECT_LT(steps[1], Seconds{1});
+  EXPECT_GT(std::min(steps[0], steps[2]), Seconds{1});
+}
+
+TEST(Estimate, OpensTheGpusAgainOnlyWhenOtherWorkersTakeThem) {
+  const Step alone = step_of({.gpus = {0}});
+  const Step pair = step_of({.gpus = {0, 1}});
+  const auto steps = estimate_on(8, {alone, alone, pair, pair, alone}).steps;
+  EXPECT_GT(steps[0], Seconds{1});
+  EXPECT_LT(steps[1], Seconds{0.1});
+  EXPECT_EQ(steps, (std::vector{steps[0], steps[1], steps[0], steps[1], steps[0]}));
+}
+
+TEST(TimeLeft, FollowsASlowHostButNeitherOneHangNorTheSoak) {
+  const auto left_after = [](Seconds first, Seconds others) {
+    run::TimeLeft left;
+    left.add(std::vector(200, run::TimeLeft::StepTime{.estimated = Seconds{1}}));
+    left.add({{.fixed = Seconds{1000}}});
+    for (int step = 0; step < 100; ++step) left.end_step(step == 0 ? first : others);
+    return left.after(Seconds{0}).count();
+  };
+  EXPECT_NEAR(left_after(Seconds{1}, Seconds{1}), 1100, 0.1);
+  EXPECT_NEAR(left_after(Seconds{2}, Seconds{2}), 1200, 6);
+  EXPECT_NEAR(left_after(Seconds{600}, Seconds{1}), 1100, 4);
 }
 
 TEST(PlanReport, GivesLimitsAndNoOutcomes) {

@@ -1,11 +1,12 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "gpu/pattern_checker.hpp"
+#include "gpu/timer.hpp"
 #include "topology/host_buffer.hpp"
 
 namespace shakedown::suites::copy {
@@ -42,34 +43,31 @@ struct GpuContext {
 
   gpu::Stream stream;
   gpu::PatternChecker checker;
-  std::deque<gpu::Stream> leg_streams;
 };
 
-// What a worker keeps from one copy test to the next: pinning a buffer takes longer than a test.
+// What a worker keeps from one copy test to the next: pinning a buffer takes longer than a test. Several
+// tests may be under way, and what one takes is its own for as long as it holds the pointer.
 class Pool {
  public:
-  // Makes everything available again. Host memory on nodes other than `numa` is freed.
-  void begin_test(std::optional<int> numa);
+  using BufferLease = std::shared_ptr<const Buffer>;
+  using StreamLease = std::shared_ptr<const gpu::Stream>;
+
+  // Call before enabling peer access, and hold the result until the test ends.
+  [[nodiscard]] std::shared_ptr<const void> begin_test();
 
   GpuContext& context_of(const Gpu& gpu) { return contexts_.try_emplace(gpu.index, gpu).first->second; }
-  // Each call gives another stream or buffer, until the next test.
-  const gpu::Stream& take_stream(const Gpu& gpu);
-  const Buffer& take_on_gpu(const Gpu& gpu, Bytes size);
-  const Buffer& take_on_host(const Gpu& driver, int numa, Bytes size);
+  StreamLease take_stream(const Gpu& gpu);
+  std::shared_ptr<kernels::Gate> take_gate();
+  BufferLease take_on_gpu(const Gpu& gpu, Bytes size);
+  BufferLease take_on_host(const Gpu& driver, int numa, Bytes size);
 
  private:
-  struct BufferList {
-    std::deque<std::optional<Buffer>> buffers;
-    std::size_t taken = 0;
-
-    // The next slot, emptied if its buffer is too small.
-    std::optional<Buffer>& take(Bytes size);
-  };
-
+  std::shared_ptr<const void> tests_under_way_ = std::make_shared<int>();
   std::map<int, GpuContext> contexts_;
-  std::map<int, std::size_t> streams_taken_;
-  std::map<int, BufferList> on_gpu_;
-  std::map<int, BufferList> on_host_;
+  std::map<int, std::vector<StreamLease>> streams_;
+  std::vector<std::shared_ptr<kernels::Gate>> gates_;
+  std::map<int, std::vector<BufferLease>> on_gpu_;
+  std::map<int, std::vector<BufferLease>> on_host_;
 };
 
 }  // namespace shakedown::suites::copy

@@ -1,37 +1,55 @@
+#include <algorithm>
+
+#include "core/error.hpp"
 #include "suites/copy/buffers.hpp"
 
 namespace shakedown::suites::copy {
+namespace {
 
-std::optional<Buffer>& Pool::BufferList::take(Bytes size) {
-  if (taken == buffers.size()) buffers.emplace_back();
-  std::optional<Buffer>& slot = buffers[taken++];
-  if (slot && slot->size() < size) slot.reset();
-  return slot;
+bool is_idle(const auto& item) { return item.use_count() == 1; }
+
+template <typename Item>
+std::shared_ptr<Item> take(std::vector<std::shared_ptr<Item>>& items, const auto& make) {
+  const auto idle = std::ranges::find_if(items, [](const auto& item) { return is_idle(item); });
+  return idle != items.end() ? *idle : items.emplace_back(make());
 }
 
-void Pool::begin_test(std::optional<int> numa) {
-  gpu::make_room_for_peers();
-  streams_taken_.clear();
-  if (numa) std::erase_if(on_host_, [&](const auto& list) { return list.first != *numa; });
-  for (auto& [gpu, list] : on_gpu_) list.taken = 0;
-  for (auto& [node, list] : on_host_) list.taken = 0;
+template <typename... Place>
+Pool::BufferLease take_buffer(std::vector<Pool::BufferLease>& buffers, gpu::Device device, Bytes size,
+                              Place... place) {
+  std::erase_if(buffers, [&](const auto& buffer) { return is_idle(buffer) && buffer->size() < size; });
+  return take(buffers, [&] { return std::make_shared<const Buffer>(device, size, place...); });
 }
 
-const gpu::Stream& Pool::take_stream(const Gpu& gpu) {
-  GpuContext& at = context_of(gpu);
-  const std::size_t index = streams_taken_[gpu.index]++;
-  if (index == at.leg_streams.size()) at.leg_streams.emplace_back(at.stream.device());
-  return at.leg_streams[index];
+}  // namespace
+
+std::shared_ptr<const void> Pool::begin_test() {
+  // This may cut GPUs off from each other, so no other test may be under way.
+  if (is_idle(tests_under_way_)) gpu::make_room_for_peers();
+  return tests_under_way_;
 }
 
-const Buffer& Pool::take_on_gpu(const Gpu& gpu, Bytes size) {
-  std::optional<Buffer>& slot = on_gpu_[gpu.index].take(size);
-  return slot ? *slot : slot.emplace(context_of(gpu).stream.device(), size);
+Pool::StreamLease Pool::take_stream(const Gpu& gpu) {
+  const gpu::Device device = context_of(gpu).stream.device();
+  return take(streams_[gpu.index], [&] { return std::make_shared<const gpu::Stream>(device); });
 }
 
-const Buffer& Pool::take_on_host(const Gpu& driver, int numa, Bytes size) {
-  std::optional<Buffer>& slot = on_host_[numa].take(size);
-  return slot ? *slot : slot.emplace(context_of(driver).stream.device(), size, numa);
+std::shared_ptr<kernels::Gate> Pool::take_gate() { return take(gates_, gpu::make_gate); }
+
+Pool::BufferLease Pool::take_on_gpu(const Gpu& gpu, Bytes size) {
+  return take_buffer(on_gpu_[gpu.index], context_of(gpu).stream.device(), size);
+}
+
+Pool::BufferLease Pool::take_on_host(const Gpu& driver, int numa, Bytes size) {
+  const gpu::Device device = context_of(driver).stream.device();
+  try {
+    return take_buffer(on_host_[numa], device, size, numa);
+  } catch (const NotRun&) {
+    // The job's memory may hold the buffers of only one node at a time.
+    for (auto& [node, buffers] : on_host_)
+      std::erase_if(buffers, [](const auto& buffer) { return is_idle(buffer); });
+  }
+  return take_buffer(on_host_[numa], device, size, numa);
 }
 
 }  // namespace shakedown::suites::copy

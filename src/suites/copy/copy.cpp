@@ -5,6 +5,11 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
+
+#include "model/packing.hpp"
+#include "suites/copy/duration.hpp"
+#include "suites/copy/loads.hpp"
 
 namespace shakedown::suites {
 namespace copy {
@@ -14,21 +19,53 @@ namespace {
 constexpr Bytes default_size = 512 * MiB;
 // Tests on all GPUs at once hold a pair of buffers for each leg.
 constexpr Bytes largest_crowd_size = 128 * MiB;
-constexpr std::array engines{Method::sm, Method::dma};
+constexpr int first_capability_with_tma = 90;
 
-const char* name_of(Method engine) { return engine == Method::sm ? "sm" : "dma"; }
-const char* title_of(Method engine) { return engine == Method::sm ? "SM" : "DMA"; }
+using Engines = std::vector<Method>;
+constexpr std::array usual_engines{Method::sm, Method::dma};
 
+const char* name_of(Method engine) {
+  return engine == Method::sm ? "sm" : engine == Method::dma ? "dma" : "tma";
+}
+const char* title_of(Method engine) {
+  return engine == Method::sm ? "SM" : engine == Method::dma ? "DMA" : "TMA";
+}
+
+// Describes tests, and keeps them until they are taken as rounds.
 class Catalogue {
  public:
-  // Tests of a sweep carry their size in their name.
-  Catalogue(const Host& host, Bytes size, bool swept, std::vector<Round>& rounds)
-      : host_{host}, size_{size}, swept_{swept}, rounds_{rounds} {}
+  Catalogue(const Host& host, const Options& options)
+      : host_{host},
+        size_{options.size().value_or(default_size)},
+        tries_tma_{options.profile == Profile::full} {}
+
+  // The tests that follow have this size, and carry it in their name.
+  void sweep_at(Bytes size) {
+    size_ = size;
+    swept_ = true;
+    tries_tma_ = false;
+  }
+
+  // As many at once as share nothing.
+  void take_packed(std::vector<Round>& rounds) {
+    std::ranges::move(pack(std::exchange(tests_, {})), std::back_inserter(rounds));
+  }
+
+  // A chase has one load in flight, so it disturbs no other.
+  void take_chases(std::vector<Round>& rounds) {
+    Round& round = rounds.emplace_back();
+    for (LoadingTest& chase : std::exchange(tests_, {}))
+      round.emplace_back(std::move(chase.test)).shares_nothing = true;
+  }
+
+  void take_one_by_one(std::vector<Round>& rounds) {
+    for (LoadingTest& crowd : std::exchange(tests_, {})) rounds.push_back({std::move(crowd.test)});
+  }
 
   void add_local(const Gpu& gpu, bool both_ways) {
     const std::string part = gpu_part(gpu.index);
     const char* word = both_ways ? "and" : "to";
-    for (const Method engine : engines) {
+    for (const Method engine : engines_of(gpu, !both_ways)) {
       add({.name = fmt::format("{}_{}_{}_by_{}", part, word, part, name_of(engine)),
            .metric = fmt::format("copy/local{}/{}", both_ways ? "_both_ways" : "", name_of(engine)),
            .resource = Resource::hbm,
@@ -48,7 +85,7 @@ class Catalogue {
       const char* title = both_ways ? "CPU and GPU" : inward ? "CPU to GPU" : "GPU to CPU";
       std::vector legs{inward ? in : out};
       if (both_ways) legs.push_back(inward ? out : in);
-      for (const Method engine : engines) {
+      for (const Method engine : engines_of(gpu, !both_ways && numa == gpu.binding.memory_numa)) {
         add({.name = fmt::format("{}_by_{}_under_numa{}", ends, name_of(engine), numa),
              .parts = {part, numa_part(numa)},
              .metric = fmt::format("copy/{}/{}/{}",
@@ -68,7 +105,7 @@ class Catalogue {
       const char* verb = write ? "write" : "read";
       std::vector<Leg> legs{{from.index, to.index, write ? from.index : to.index}};
       if (both_ways) legs.push_back({to.index, from.index, write ? to.index : from.index});
-      for (const Method engine : engines) {
+      for (const Method engine : engines_of(write ? from : to, !both_ways)) {
         add({.name = fmt::format("gpu{}_{}_gpu{}_{}_by_{}", from.index, both_ways ? "and" : "to", to.index,
                                  verb, name_of(engine)),
              .metric = fmt::format("copy/gpu_{}_gpu/{}/{}/{}", both_ways ? "and" : "to", name_of(engine),
@@ -136,6 +173,14 @@ class Catalogue {
   }
 
  private:
+  // The bulk engine takes the same links as the SMs, so the plain paths are enough to prove it.
+  Engines engines_of(const Gpu& driver, bool is_plain_path) const {
+    Engines engines{usual_engines.begin(), usual_engines.end()};
+    if (tries_tma_ && is_plain_path && driver.compute_capability >= first_capability_with_tma)
+      engines.push_back(Method::tma);
+    return engines;
+  }
+
   void add_crowd(const std::string& name, const char* kind, Cell cell, Resource resource,
                  const std::vector<Leg>& legs) {
     std::multiset<std::string> links;
@@ -147,7 +192,7 @@ class Catalogue {
     for (auto link = links.begin(); link != links.end(); link = links.upper_bound(*link)) {
       shape += fmt::format("{}{}x{}", shape.empty() ? "" : "+", links.count(*link), *link);
     }
-    for (const Method engine : engines) {
+    for (const Method engine : usual_engines) {
       cell.column = title_of(engine);
       add({.name = fmt::format("{}_by_{}", name, name_of(engine)),
            .elastic = true,
@@ -182,7 +227,8 @@ class Catalogue {
       test.cell = {test.cell.table + " by size", format_size(size_), is_local ? test.cell.column : "median"};
     }
     test.params = to_params(route);
-    rounds_.push_back({std::move(test)});
+    test.expected = expected_time(route, test.bytes, host_);
+    tests_.push_back({std::move(test), loads_of(route, host_)});
   }
 
   // Remote memory is slower by design, so it is compared only with memory that is as far away.
@@ -207,53 +253,84 @@ class Catalogue {
 
   const Host& host_;
   Bytes size_;
-  bool swept_;
-  std::vector<Round>& rounds_;
+  bool tries_tma_;
+  bool swept_ = false;
+  std::vector<LoadingTest> tests_;
 };
 
-void add_every_path(const Host& host, Bytes size, std::vector<Round>& rounds) {
-  Catalogue catalogue{host, size, false, rounds};
-  // Each GPU is first tried alone, so that a bad one is known before it can spoil a pair.
+// The largest first, so that its buffers serve the rest.
+std::vector<Bytes> swept_sizes(const Options& options) {
+  std::vector<Bytes> sizes = options.sweep(4 * KiB, GiB);
+  std::ranges::reverse(sizes);
+  return sizes;
+}
+
+void add_local_copies(const Host& host, const Options& options, std::vector<Round>& rounds) {
+  Catalogue catalogue{host, options};
   for (const Gpu& gpu : host.gpus) {
     for (const bool both_ways : {false, true}) catalogue.add_local(gpu, both_ways);
+  }
+  for (const Bytes size : swept_sizes(options)) {
+    catalogue.sweep_at(size);
+    for (const Gpu& gpu : host.gpus) catalogue.add_local(gpu, false);
+  }
+  catalogue.take_packed(rounds);
+}
+
+void add_every_link(const Host& host, const Options& options, std::vector<Round>& rounds) {
+  Catalogue catalogue{host, options};
+  for (const Gpu& gpu : host.gpus) {
     for (const NumaNode& node : host.numa_nodes) {
       if (!node.holds_host_memory) continue;
       for (const bool both_ways : {false, true}) catalogue.add_host(gpu, node.id, both_ways);
-      catalogue.add_host_latency(gpu, node.id);
     }
-  }
-  for (const Gpu& from : host.gpus) {
     for (const Gpu& to : host.gpus) {
-      if (from.index == to.index) continue;
-      catalogue.add_pair(from, to, false);
-      if (from.index < to.index) catalogue.add_pair(from, to, true);
-      catalogue.add_peer_latency(from, to);
+      if (gpu.index != to.index) catalogue.add_pair(gpu, to, false);
+      if (gpu.index < to.index) catalogue.add_pair(gpu, to, true);
     }
   }
+  catalogue.take_packed(rounds);
   if (host.gpus.size() > 1) catalogue.add_crowds();
+  catalogue.take_one_by_one(rounds);
 }
 
-// One way only: inside each GPU, to and from its own memory, and to the next GPU.
-void add_sweep(const Host& host, const std::vector<Bytes>& sizes, std::vector<Round>& rounds) {
-  for (const Gpu& gpu : host.gpus) {
-    for (auto size = sizes.rbegin(); size != sizes.rend(); ++size) {
-      Catalogue catalogue{host, *size, true, rounds};
-      catalogue.add_local(gpu, false);
+void add_latencies(const Host& host, const Options& options, std::vector<Round>& rounds) {
+  Catalogue catalogue{host, options};
+  for (const NumaNode& node : host.numa_nodes) {
+    if (!node.holds_host_memory) continue;
+    for (const Gpu& gpu : host.gpus) catalogue.add_host_latency(gpu, node.id);
+    catalogue.take_chases(rounds);
+  }
+  const std::size_t count = host.gpus.size();
+  for (std::size_t shift = 1; shift < count; ++shift) {
+    for (std::size_t reader = 0; reader < count; ++reader)
+      catalogue.add_peer_latency(host.gpus[reader], host.gpus[(reader + shift) % count]);
+    catalogue.take_chases(rounds);
+  }
+}
+
+// One way only: to and from each GPU's own host memory, and to the next GPU.
+void add_link_sweep(const Host& host, const Options& options, std::vector<Round>& rounds) {
+  Catalogue catalogue{host, options};
+  const std::size_t count = host.gpus.size();
+  for (const Bytes size : swept_sizes(options)) {
+    catalogue.sweep_at(size);
+    for (std::size_t at = 0; at < count; ++at) {
+      const Gpu& gpu = host.gpus[at];
       catalogue.add_host(gpu, gpu.binding.memory_numa, false);
+      if (count > 1) catalogue.add_pair(gpu, host.gpus[(at + 1) % count], false);
     }
   }
-  for (std::size_t from = 0; host.gpus.size() > 1 && from < host.gpus.size(); ++from) {
-    for (auto size = sizes.rbegin(); size != sizes.rend(); ++size) {
-      Catalogue{host, *size, true, rounds}.add_pair(host.gpus[from], host.gpus[(from + 1) % host.gpus.size()],
-                                                    false);
-    }
-  }
+  catalogue.take_packed(rounds);
 }
 
 std::vector<Round> plan(const Host& host, const Options& options) {
   std::vector<Round> rounds;
-  add_every_path(host, options.size().value_or(default_size), rounds);
-  add_sweep(host, options.sweep(4 * KiB, GiB), rounds);
+  // Each GPU is first tried in a worker of its own, so that a bad one is known before it can spoil others.
+  add_local_copies(host, options, rounds);
+  add_every_link(host, options, rounds);
+  add_latencies(host, options, rounds);
+  add_link_sweep(host, options, rounds);
   return rounds;
 }
 

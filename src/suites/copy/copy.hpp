@@ -10,6 +10,11 @@ Suite copy_suite();
 
 namespace copy {
 
+// A test whose samples do not agree ends after this long.
+inline constexpr Seconds time_cap{0.12};
+// A sample is a batch of copies. One this long evens out the gaps between kernels at the speed of GPU memory.
+inline constexpr Seconds batch_time{0.005};
+
 // The ends of a leg that are none of this worker's GPUs: host memory, and memory that another worker owns.
 inline constexpr int host = -1;
 inline constexpr int remote = -2;
@@ -21,7 +26,7 @@ struct Leg {
   int driver;  // The GPU whose SMs or copy engine do the work.
 };
 
-enum class Method { sm, dma, chase };
+enum class Method { sm, dma, chase, tma };
 
 struct Route {
   Method method = Method::dma;

@@ -25,21 +25,26 @@ class Flow {
        const RemoteEnd* remote_end = nullptr);
 
   std::vector<const gpu::Stream*> streams() const;
-  // Queues one copy of every leg.
-  void enqueue() const;
-  // Throws WrongData unless every destination holds its pattern, then poisons them again. The copies must
-  // have ended.
+  // Queues one copy of every leg, or of the first part of each.
+  void enqueue(double part = 1) const;
+  // Throws WrongData unless every destination holds its pattern. Then makes every byte of each differ from
+  // its source again. The copies must have ended.
   void check();
 
-  // These three fit a test between the host and one GPU to its link.
+  // These four fit a test between the host and one GPU to its link. A copy of the whole buffers is slow
+  // there, so they try only a part of them.
+  // Loads the kernel, wakes the link, and returns about how long one `enqueue` takes.
+  Seconds warm_up(gpu::Timer& timer);
   // SM, one way: keeps the fastest of a few grid sizes.
   void choose_grid(gpu::Timer& timer);
-  // SM, both ways: goes over an eighth of each buffer sixteen times. Host memory then keeps up, and the link
-  // is the limit.
+  // SM, both ways: goes over a sixteenth of each buffer sixteen times. Host memory then keeps up, and the
+  // link is the limit.
   void concentrate();
-  // DMA, both ways: shortens the slower leg until both end together, so that each is timed beside the other.
+  // DMA, both ways: shortens the slower leg until both end at about the same time.
   void balance(gpu::Timer& timer);
-  // DMA: the time that the bytes take at the sum of the legs' speeds, each timed right after an untimed copy.
+
+  // DMA: the time that the bytes take at the sum of the legs' speeds. Each leg is timed between untimed
+  // copies, so that it has the others beside it throughout.
   Seconds time_by_leg(gpu::Timer& timer);
 
   struct LegSpeed {
@@ -59,7 +64,7 @@ class Flow {
 
  private:
   struct End {
-    const Buffer* buffer;
+    Pool::BufferLease buffer;
     GpuContext* context;  // Fills and checks it.
     std::string part;
     std::string label;
@@ -69,17 +74,20 @@ class Flow {
     End to;
     Pattern pattern;
     Bytes bytes;
-    const gpu::Stream* stream;
+    Pool::StreamLease stream;
     std::vector<double> gb_per_s;  // Of each `time_by_leg`.
   };
 
   double speed_of(std::size_t lane, Seconds took) const;
-  void poison() const;
-  std::vector<Seconds> time_each_leg(gpu::Timer& timer) const;
+  void poison(double part = 1) const;
+  void renew();
+  std::vector<Seconds> time_each_leg(gpu::Timer& timer, double part) const;
 
+  std::shared_ptr<const void> test_under_way_;
   Method method_;
   double scale_ = 1;  // The planned size over that of the buffers: 1, except in the simulator.
   kernels::CopyShape shape_;
+  bool is_balanced_ = false;
   std::vector<Lane> lanes_;
 };
 

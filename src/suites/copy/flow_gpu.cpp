@@ -11,32 +11,54 @@
 #include "suites/copy/flow.hpp"
 
 namespace shakedown::suites::copy {
+namespace {
+
+// The parts of a buffer that are copied to try a setting, and before and after a timed copy.
+constexpr double trial_part = 1.0 / 8;
+constexpr double lead_in_part = 1.0 / 16;
+constexpr double lead_out_part = 1.0 / 4;
+
+Bytes fraction_of(Bytes bytes, double part) {
+  const Bytes step = std::clamp(bytes / 256, Bytes{1}, 64 * KiB);
+  return part >= 1 ? bytes : static_cast<Bytes>(static_cast<double>(bytes) * part) / step * step;
+}
+
+bool crosses_nvlink(const Leg& leg, const Host& host) {
+  if (leg.from == remote || leg.to == remote) return true;
+  const PeerLink* link = leg.from == copy::host ? nullptr : host.find_gpu(leg.from)->link_to(leg.to);
+  return link != nullptr && link->kind.starts_with("nv");
+}
+
+}  // namespace
 
 Flow::Flow(const Route& route, const Host& host, Bytes planned, Pool& pool, const RemoteEnd* remote_end)
-    : method_{route.method} {
+    : test_under_way_{pool.begin_test()}, method_{route.method} {
   const Bytes size = platform::bytes_to_move(planned);
   scale_ = static_cast<double>(planned) / static_cast<double>(size);
-  pool.begin_test(route.numa);
-  std::map<int, const gpu::Stream*> kernel_streams;
+  std::map<int, Pool::StreamLease> kernel_streams;
   for (const Leg& leg : route.legs) {
     const Gpu& driver = *host.find_gpu(leg.driver);
     const auto end_at = [&](int place) -> End {
-      if (place == remote) return {&remote_end->buffer, &pool.context_of(driver), "", remote_end->label};
+      if (place == remote) {
+        return {std::make_shared<const Buffer>(remote_end->buffer.data(), size), &pool.context_of(driver), "",
+                remote_end->label};
+      }
       if (place == copy::host) {
         const int numa = route.numa.value_or(driver.binding.memory_numa);
-        return {&pool.take_on_host(driver, numa, size), &pool.context_of(driver), numa_part(numa),
+        return {pool.take_on_host(driver, numa, size), &pool.context_of(driver), numa_part(numa),
                 numa_part(numa)};
       }
       const Gpu& gpu = *host.find_gpu(place);
       gpu::enable_peer_access(pool.context_of(driver).stream.device(), pool.context_of(gpu).stream.device());
       gpu::enable_peer_access(pool.context_of(gpu).stream.device(), pool.context_of(driver).stream.device());
-      return {&pool.take_on_gpu(gpu, size), &pool.context_of(gpu), gpu_part(place),
+      return {pool.take_on_gpu(gpu, size), &pool.context_of(gpu), gpu_part(place),
               fmt::format("gpu{} ({})", place, gpu.uuid)};
     };
     // One kernel carries all of a GPU's legs over links. A DMA leg needs a stream to get an engine, and
     // copies inside the GPU are faster on a stream each, where one's start overlaps the other's end.
-    const gpu::Stream*& stream = kernel_streams[leg.driver];
-    if (stream == nullptr || method_ == Method::dma || leg.from == leg.to) stream = &pool.take_stream(driver);
+    Pool::StreamLease& stream = kernel_streams[leg.driver];
+    if (stream == nullptr || method_ == Method::dma || leg.from == leg.to) stream = pool.take_stream(driver);
+    shape_.schedules_for_nvlink |= driver.compute_capability >= 100 && crosses_nvlink(leg, host);
     const Pattern pattern =
         leg.from == remote || leg.to == remote ? remote_end->pattern : Pattern{lanes_.size() + 1};
     const Lane& lane = lanes_.emplace_back(Lane{end_at(leg.from), end_at(leg.to), pattern, size, stream});
@@ -50,33 +72,54 @@ Flow::Flow(const Route& route, const Host& host, Bytes planned, Pool& pool, cons
 std::vector<const gpu::Stream*> Flow::streams() const {
   std::vector<const gpu::Stream*> streams;
   for (const Lane& lane : lanes_) {
-    if (std::find(streams.begin(), streams.end(), lane.stream) == streams.end())
-      streams.push_back(lane.stream);
+    if (std::find(streams.begin(), streams.end(), lane.stream.get()) == streams.end())
+      streams.push_back(lane.stream.get());
   }
   return streams;
 }
 
-void Flow::enqueue() const {
-  if (method_ == Method::dma) {
-    for (const Lane& lane : lanes_)
-      gpu::copy(*lane.stream, lane.to.buffer->data(), lane.from.buffer->data(), lane.bytes);
-    return;
-  }
+void Flow::enqueue(double part) const {
   for (const gpu::Stream* stream : streams()) {
     std::vector<kernels::Transfer> transfers;
     for (const Lane& lane : lanes_) {
-      if (lane.stream == stream)
-        transfers.push_back({lane.to.buffer->data(), lane.from.buffer->data(), lane.bytes});
+      if (lane.stream.get() == stream)
+        transfers.push_back(
+            {lane.to.buffer->data(), lane.from.buffer->data(), fraction_of(lane.bytes, part)});
     }
-    gpu::check(kernels::copy(transfers.data(), transfers.size(), stream->use(), shape_),
-               "launch the copy kernel");
+    if (method_ == Method::sm) {
+      gpu::check(kernels::copy(transfers.data(), transfers.size(), stream->use(), shape_),
+                 "launch the copy kernel");
+      continue;
+    }
+    for (const kernels::Transfer& transfer : transfers) {
+      if (method_ == Method::dma) {
+        gpu::copy(*stream, transfer.to, transfer.from, transfer.bytes);
+      } else {
+        gpu::check(kernels::bulk_copy(transfer, stream->use(), shape_), "launch the bulk copy kernel");
+      }
+    }
   }
 }
 
-void Flow::poison() const {
+void Flow::poison(double part) const {
   for (const Lane& lane : lanes_)
-    lane.to.context->checker.fill(lane.to.buffer->data(), lane.bytes, lane.pattern.poison());
+    lane.to.context->checker.fill(lane.to.buffer->data(), fraction_of(lane.bytes, part),
+                                  lane.pattern.poison());
   for (const Lane& lane : lanes_) lane.to.context->stream.wait();
+}
+
+// Writing host memory takes as long as a copy, so there the source is inverted instead of the destination.
+void Flow::renew() {
+  std::vector<const gpu::Stream*> writers;
+  for (Lane& lane : lanes_) {
+    const bool inverts_source = lane.to.buffer->host_memory() != nullptr;
+    const End& end = inverts_source ? lane.from : lane.to;
+    const Pattern inverse = lane.pattern.poison();
+    end.context->checker.fill(end.buffer->data(), lane.bytes, inverse);
+    if (inverts_source) lane.pattern = inverse;
+    writers.push_back(&end.context->stream);
+  }
+  for (const gpu::Stream* writer : writers) writer->wait();
 }
 
 void Flow::check() {
@@ -98,42 +141,51 @@ void Flow::check() {
                                 source_is_wrong ? "; the source is wrong too" : ""),
                     suspects};
   }
-  poison();
+  renew();
+}
+
+Seconds Flow::warm_up(gpu::Timer& timer) {
+  const Seconds took = timer.time_ungated([&] { enqueue(trial_part); });
+  poison(trial_part);
+  return took / trial_part;
 }
 
 void Flow::choose_grid(gpu::Timer& timer) {
+  // The full grid is the fastest on most hosts, and keeps its place unless another is clearly better.
+  constexpr double clearly = 1.01;
+  const auto trial = [&] { enqueue(trial_part); };
   std::pair<Seconds, unsigned> best{Seconds::max(), 0};
   for (const unsigned blocks : {0U, 32U, 48U}) {
     shape_.most_blocks = blocks;
-    const auto once = [&] { enqueue(); };
-    const Seconds while_loading = timer.time_ungated(once);
-    best = std::min(best, {std::min(while_loading, timer.time(once)), blocks});
+    const Seconds while_loading = timer.time_ungated(trial);
+    const Seconds took = std::min({while_loading, timer.time(trial), timer.time(trial)});
+    best = std::min(best, {blocks == 0 ? took : took * clearly, blocks});
   }
   shape_.most_blocks = best.second;
-  poison();
+  poison(trial_part);
 }
 
 void Flow::concentrate() {
   shape_.passes = 16;
-  for (Lane& lane : lanes_) lane.bytes /= 8;
+  for (Lane& lane : lanes_) lane.bytes /= shape_.passes;
 }
 
-std::vector<Seconds> Flow::time_each_leg(gpu::Timer& timer) const {
+std::vector<Seconds> Flow::time_each_leg(gpu::Timer& timer, double part) const {
   std::vector<std::pair<gpu::Event, gpu::Event>> marks;
   marks.reserve(lanes_.size());
   for (const Lane& lane : lanes_) marks.emplace_back(lane.stream->device(), lane.stream->device());
   timer.time([&] {
     // The timed copy follows another, so that it finds the engine and the link already at work.
-    enqueue();
+    enqueue(lead_in_part);
     for (std::size_t lane = 0; lane < lanes_.size(); ++lane) marks[lane].first.record(*lanes_[lane].stream);
-    enqueue();
+    enqueue(part);
     for (std::size_t lane = 0; lane < lanes_.size(); ++lane) marks[lane].second.record(*lanes_[lane].stream);
     // Or the leg that ends last would have the link to itself for a while, and the sum would read high.
-    if (lanes_.size() > 1) enqueue();
+    if (lanes_.size() > 1) enqueue(is_balanced_ ? lead_out_part : part);
   });
   std::vector<Seconds> times;
   times.reserve(marks.size());
-  for (const auto& [start, end] : marks) times.push_back(end.since(start));
+  for (const auto& [start, end] : marks) times.push_back(end.since(start) / part);
   return times;
 }
 
@@ -142,7 +194,7 @@ double Flow::speed_of(std::size_t lane, Seconds took) const {
 }
 
 Seconds Flow::time_by_leg(gpu::Timer& timer) {
-  const std::vector<Seconds> times = time_each_leg(timer);
+  const std::vector<Seconds> times = time_each_leg(timer, 1);
   double sum = 0;
   for (std::size_t lane = 0; lane < lanes_.size(); ++lane)
     sum += lanes_[lane].gb_per_s.emplace_back(speed_of(lane, times[lane]));
@@ -158,21 +210,19 @@ std::vector<Flow::LegSpeed> Flow::leg_speeds() const {
 }
 
 void Flow::balance(gpu::Timer& timer) {
-  constexpr double even = 0.01;
+  // The copies that follow the timed ones cover more than this.
+  constexpr double even = 0.1;
   const Bytes full = lanes_[0].bytes;
-  const Bytes step = std::min(64 * KiB, full / 256);
-  const auto share = [&](double fraction) {
-    return fraction >= 1 ? full : static_cast<Bytes>(static_cast<double>(full) * fraction) / step * step;
-  };
-  for (int round = 0; round < 5; ++round) {
-    const std::vector<Seconds> times = time_each_leg(timer);
+  for (int round = 0; round < 3; ++round) {
+    const std::vector<Seconds> times = time_each_leg(timer, trial_part);
+    poison(trial_part);
     if (!(std::abs(times[0] / times[1] - 1) > even)) break;
     // One leg always keeps its full size.
     const double ratio = std::clamp(speed_of(0, times[0]) / speed_of(1, times[1]), 0.125, 8.0);
-    lanes_[0].bytes = share(ratio);
-    lanes_[1].bytes = share(1 / ratio);
+    lanes_[0].bytes = fraction_of(full, ratio);
+    lanes_[1].bytes = fraction_of(full, 1 / ratio);
   }
-  poison();
+  is_balanced_ = true;
 }
 
 Bytes Flow::bytes() const {

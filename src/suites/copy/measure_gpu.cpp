@@ -11,27 +11,32 @@
 namespace shakedown::suites::copy {
 namespace {
 
-constexpr Sampling sampling{.least = 5, .precision = 0.01, .time_cap = Seconds{0.25}};
+constexpr Sampling sampling{.least = 5, .precision = 0.01, .time_cap = time_cap};
+constexpr Seconds batch_over_pcie{0.002};
+
+Samples sample_host_link(const Route& route, Flow& flow, gpu::Timer& timer) {
+  const bool both_ways = route.legs.size() == 2;
+  if (route.method == Method::sm) both_ways ? flow.concentrate() : flow.choose_grid(timer);
+  const int repeats = gpu::repeats_to_fill(batch_over_pcie, flow.warm_up(timer));
+  if (route.method == Method::dma && both_ways) flow.balance(timer);
+  Sampling warm = sampling;
+  warm.warm_ups = 0;
+  return sample(warm, [&] {
+    const Seconds took =
+        route.method == Method::dma ? flow.time_by_leg(timer) : timer.time([&] { flow.enqueue(); }, repeats);
+    flow.check();
+    return took;
+  });
+}
 
 Samples sample_flow(const TaskContext& context, const Route& route, Flow& flow, gpu::Timer& timer) {
   const Test& test = context.test;
   // Below this, the ends of a copy weigh as much as the link, and there is nothing to fit.
-  if (test.resource == Resource::pcie && context.gpus.size() == 1 && test.bytes >= 16 * MiB) {
-    const bool both_ways = route.legs.size() == 2;
-    if (route.method == Method::sm) both_ways ? flow.concentrate() : flow.choose_grid(timer);
-    if (route.method == Method::dma) {
-      if (both_ways) flow.balance(timer);
-      return sample(sampling, [&] {
-        const Seconds took = flow.time_by_leg(timer);
-        flow.check();
-        return took;
-      });
-    }
-  }
-  // A longer batch evens out the gap between kernels, which counts only at the speed of GPU memory.
-  const Seconds batch_time{test.resource == Resource::pcie ? 0.002 : 0.005};
+  if (test.resource == Resource::pcie && context.gpus.size() == 1 && test.bytes >= 16 * MiB)
+    return sample_host_link(route, flow, timer);
   return timer.sample(
-      sampling, [&] { flow.enqueue(); }, batch_time, [&] { flow.check(); });
+      sampling, [&] { flow.enqueue(); }, test.resource == Resource::pcie ? batch_over_pcie : batch_time,
+      [&] { flow.check(); });
 }
 
 // Between the host and a GPU, one SM kernel carries both directions, so they cannot be timed apart.
@@ -54,7 +59,7 @@ Json directions_of(Flow& flow, gpu::Timer& timer) {
 
 Measurement measure_bandwidth(TaskContext& context, const Route& route, Pool& pool) {
   Flow flow{route, context.host, context.test.bytes, pool};
-  gpu::Timer timer{flow.streams()};
+  gpu::Timer timer{flow.streams(), pool.take_gate()};
   context.start_together();
   Samples samples = sample_flow(context, route, flow, timer);
 
@@ -78,29 +83,31 @@ Measurement measure_latency(TaskContext& context, const Route& route, Pool& pool
   constexpr Bytes size = slots * sizeof(kernels::ChainSlot);
   const Leg& leg = route.legs.front();
   const Gpu& reader = *context.host.find_gpu(leg.driver);
-  pool.begin_test(route.numa);
+  const auto under_way = pool.begin_test();
   const gpu::Stream& stream = pool.context_of(reader).stream;
   const Gpu* holder = context.host.find_gpu(leg.from);
   if (holder != nullptr) gpu::enable_peer_access(stream.device(), pool.context_of(*holder).stream.device());
-  const Buffer& chain = holder != nullptr ? pool.take_on_gpu(*holder, size)
-                                          : pool.take_on_host(reader, route.numa.value(), size);
-  auto* sum = reinterpret_cast<std::uint64_t*>(pool.take_on_gpu(reader, sizeof(std::uint64_t)).data());
+  const Pool::BufferLease chain = holder != nullptr ? pool.take_on_gpu(*holder, size)
+                                                    : pool.take_on_host(reader, route.numa.value(), size);
+  const Pool::BufferLease sum_buffer = pool.take_on_gpu(reader, sizeof(std::uint64_t));
+  auto* sum = reinterpret_cast<std::uint64_t*>(sum_buffer->data());
 
   std::vector<kernels::ChainSlot> links(slots);
   for (std::uint64_t slot = 0; slot < slots; ++slot) links[slot].next = next_in_chain(slot, slots);
   std::uint64_t expected = 0;
   for (std::uint64_t hop = 0, slot = 0; hop < hops; ++hop) expected += slot = links[slot].next;
-  gpu::copy(stream, chain.data(), links.data(), size);
+  gpu::copy(stream, chain->data(), links.data(), size);
   gpu::fill(stream, sum, 0xff, sizeof *sum);
   stream.wait();
 
   context.start_together();
   const auto chase = [&] {
-    gpu::check(kernels::chase(reinterpret_cast<const kernels::ChainSlot*>(chain.data()), slots, hops, sum,
+    gpu::check(kernels::chase(reinterpret_cast<const kernels::ChainSlot*>(chain->data()), slots, hops, sum,
                               stream.use()),
                "launch the pointer chase");
   };
-  Samples samples = gpu::Timer{stream}.sample(sampling, chase, Seconds{0}, [&] {
+  gpu::Timer timer{{&stream}, pool.take_gate()};
+  Samples samples = timer.sample(sampling, chase, Seconds{0}, [&] {
     const std::uint64_t found = gpu::download(stream, sum, 1).front();
     if (found != expected)
       throw WrongData{

@@ -12,6 +12,7 @@
 #include "model/collectives.hpp"
 #include "model/names.hpp"
 #include "model/partners.hpp"
+#include "suites/fabric/batches.hpp"
 
 namespace shakedown::suites {
 namespace fabric {
@@ -48,6 +49,7 @@ Test collective_test(Collective collective, const Scope& scope, Bytes size, bool
             .unit = "GB/s",
             .execution = Execution::worker_per_gpu,
             .elastic = true,
+            .expected = fabric::expected_time(size, scope.resource == Resource::network),
             .metric = fmt::format("nccl/{}/{}/{}{}", name_of(collective), scope.name, scope.ranks,
                                   shares_gpus ? "/shared_gpu" : ""),
             .resource = scope.resource,
@@ -136,6 +138,7 @@ std::vector<Step> plan_network(const Inventory& inventory, const Options& option
   const Test bandwidth{.name = "mpi_bandwidth",
                        .unit = "GB/s",
                        .execution = Execution::ranks,
+                       .expected = Seconds{0.5},
                        .metric = "network/bandwidth",
                        .resource = Resource::network,
                        .tolerance = Tolerance::link,
@@ -145,6 +148,7 @@ std::vector<Step> plan_network(const Inventory& inventory, const Options& option
                      .unit = "us",
                      .lower_is_better = true,
                      .execution = Execution::ranks,
+                     .expected = Seconds{0.2},
                      .metric = "network/latency",
                      .resource = Resource::network,
                      .bytes = 8,

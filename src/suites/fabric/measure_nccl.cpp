@@ -5,16 +5,12 @@
 
 #include "gpu/nccl_log.hpp"
 #include "model/names.hpp"
+#include "suites/fabric/batches.hpp"
 #include "suites/fabric/checked_collective.hpp"
 #include "suites/fabric/fabric.hpp"
 
 namespace shakedown::suites::fabric {
 namespace {
-
-// Long batches let successive collectives overlap, as they do in a job and in nccl-tests.
-constexpr Seconds batch_time{0.4};
-constexpr double most_repeats = 20;
-constexpr Seconds time_cap{1};
 
 // The result keeps the slowest member's details, so each member adds what member 0 saw, and in a pair what
 // the other did. Offers from all members of a large communicator would grow with the square of its size.
@@ -76,10 +72,10 @@ Measurement measure_collective(TaskContext& context) {
   // Every member must make the same calls, so member 0's pace fixes the counts.
   const std::string pace = fmt::format("{}", std::max(time_batch(1).count(), 1e-9));
   const Seconds one{std::stod(context.all_gather(context.member.index == 0 ? pace : "").front())};
-  const int repeats = static_cast<int>(std::clamp(batch_time / one, 1.0, most_repeats));
-  const auto count = static_cast<std::size_t>(std::clamp(time_cap / (one * repeats), 3.0, 7.0));
+  const Batches batches{one};
+  const std::size_t count = batches.count;
   const Sampling fixed{.warm_ups = 0, .least = count, .most = count, .least_at_cap = count};
-  Samples samples = sample(fixed, [&] { return time_batch(repeats); });
+  Samples samples = sample(fixed, [&] { return time_batch(batches.repeats); });
   if (!wrong.empty())
     throw WrongData{fmt::format("in the output of {} on {}, {}", name_of(collective), own.uuid, wrong)};
 

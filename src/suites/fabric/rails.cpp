@@ -8,6 +8,7 @@
 #include "model/names.hpp"
 #include "model/nccl_adapters.hpp"
 #include "model/result_readings.hpp"
+#include "suites/fabric/batches.hpp"
 #include "suites/fabric/fabric.hpp"
 
 namespace shakedown::suites {
@@ -37,16 +38,18 @@ Settings rail_environment(const Inventory& inventory) {
 }
 
 Test rail_test(int gpu, const std::string& obstacle, const Settings& environment, const Options& options) {
+  const Bytes size = std::min(options.size().value_or(default_rail_size), default_rail_size);
   return {.name = fmt::format("rail{}_sendrecv", gpu),
           .unit = "GB/s",
           .execution = Execution::worker_per_gpu,
           .gpus = {gpu},
+          .expected = fabric::expected_time(size, true),
           .skip = obstacle.empty() ? std::nullopt : std::optional{Skip{.reason = obstacle}},
           .environment = environment,
           .metric = "rails/sendrecv",
           .resource = Resource::nic,
           .tolerance = options.ranks_per_gpu > 1 ? Tolerance::unjudged : Tolerance::link,
-          .bytes = std::min(options.size().value_or(default_rail_size), default_rail_size),
+          .bytes = size,
           .cell = {"Between hosts, each way", "send and receive", gpu_part(gpu)},
           .params = Json{{"collective", name_of(Collective::sendrecv)}}};
 }

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <bit>
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
@@ -19,7 +20,7 @@ namespace shakedown::suites {
 namespace memory {
 namespace {
 
-constexpr Sampling sampling{.least = 5, .precision = 0.01, .time_cap = Seconds{0.15}};
+constexpr Sampling sampling{.least = 5, .precision = 0.01, .time_cap = Seconds{0.1}};
 constexpr std::size_t words_per_line = 8;
 
 // The threads of one CPU node and three arrays on one memory node.
@@ -159,10 +160,28 @@ constexpr std::array<Operation, 4> operations{{{"read", "Read", &Bench::read},
                                                {"triad", "Triad", &Bench::triad},
                                                {"latency", "Load latency", &Bench::latency}}};
 
+// Sockets that work on their own memory share nothing, so each takes its local tests beside the others'.
+std::vector<Round> side_by_side(std::map<int, std::vector<Test>> local_by_socket) {
+  std::vector<Round> rounds;
+  for (auto& [socket, tests] : local_by_socket) {
+    rounds.resize(std::max(rounds.size(), tests.size()));
+    for (std::size_t at = 0; at < tests.size(); ++at)
+      rounds[at].emplace_back(std::move(tests[at])).shares_nothing = true;
+  }
+  return rounds;
+}
+
+// Filling and checking the arrays costs about five passes over them, at a usual speed.
+Seconds expected_time(Bytes array_size) {
+  const Seconds pass{3 * static_cast<double>(array_size) / 120e9};
+  return 5 * pass + std::clamp(sampling.time_cap, 4 * pass, 50 * pass);
+}
+
 std::vector<Round> plan(const Host& host, const Options& options) {
   // Three arrays of this size are several times the largest last-level caches.
   const Bytes array_size = options.size().value_or(options.profile == Profile::full ? 2 * GiB : 512 * MiB);
-  std::vector<Round> rounds;
+  std::map<int, std::vector<Test>> local_by_socket;
+  std::vector<Test> others;
   for (const NumaNode& cpu : host.numa_nodes) {
     for (const NumaNode& memory : host.numa_nodes) {
       if (cpu.cores.empty() || !memory.holds_host_memory) continue;
@@ -177,6 +196,7 @@ std::vector<Round> plan(const Host& host, const Options& options) {
             .unit = is_latency ? "ns" : "GB/s",
             .lower_is_better = is_latency,
             .cpu_numa = cpu.id,
+            .expected = expected_time(array_size),
             .parts = {numa_part(memory.id)},
             .metric = fmt::format("memory/{}/{}{}/{}_cores", operation.name, distance,
                                   memory.cores.empty() ? "_cpuless" : "", cpu.cores.size()),
@@ -186,10 +206,12 @@ std::vector<Round> plan(const Host& host, const Options& options) {
             .cell = {fmt::format("{}, CPUs (row)", operation.title), numa_part(cpu.id), numa_part(memory.id)},
             .params = Json{{"operation", index}, {"numa", memory.id}}};
         if (cpu.id != memory.id) test.parts.push_back(numa_part(cpu.id));
-        rounds.push_back({std::move(test)});
+        (cpu.id == memory.id ? local_by_socket[cpu.package] : others).push_back(std::move(test));
       }
     }
   }
+  std::vector<Round> rounds = side_by_side(std::move(local_by_socket));
+  for (Test& test : others) rounds.push_back({std::move(test)});
   return rounds;
 }
 

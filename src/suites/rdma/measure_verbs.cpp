@@ -12,12 +12,8 @@ namespace {
 
 // Every member takes the same number of samples of the same length, so that those who start together end so.
 Samples time_writes(rdma::Flow& flow, Traffic traffic, const Options& options) {
-  // Flows that are added up must overlap, though a fleet's workers start some milliseconds apart.
-  const Seconds burst{traffic == Traffic::latency        ? 0.0005
-                      : traffic == Traffic::uplinks      ? 0.1
-                      : options.profile == Profile::full ? 0.05
-                                                         : 0.01};
-  return sample({.least = 9, .most = 9, .time_cap = Seconds{2}}, [&] {
+  const Seconds burst = burst_time(traffic, options);
+  return sample({.least = bursts, .most = bursts, .time_cap = Seconds{2}}, [&] {
     const rdma::Burst done = flow.write_for(burst);
     return done.took / static_cast<double>(done.writes);
   });

@@ -60,18 +60,28 @@ std::vector<std::string> needs_of(Traffic traffic, const End& end) {
 
 }  // namespace
 
+Seconds burst_time(Traffic traffic, const Options& options) {
+  if (traffic == Traffic::latency) return Seconds{0.0005};
+  // Flows that are added up must overlap, though a fleet's workers start some milliseconds apart.
+  if (traffic == Traffic::uplinks) return Seconds{0.1};
+  return Seconds{options.profile == Profile::full ? 0.05 : 0.01};
+}
+
 Json describe_end(const Adapter& adapter) {
   return {{"ports", adapter.ports}, {"variables", adapter.variables}};
 }
 
 Test TaskMaker::make_test(Traffic traffic, const std::vector<End>& ends, const char* reach) const {
   const bool is_latency = traffic == Traffic::latency;
+  // A guess at opening the adapter, registering memory and connecting.
+  constexpr Seconds setting_up{0.2};
   const bool is_loopback = ends.size() == 1;
   const char* memory = ends.front().gpu != nullptr ? "gpu" : "host";
   Test test{.name = fmt::format("rdma_{}", is_loopback ? reach : name_of(traffic)),
             .unit = is_latency ? "us" : "GB/s",
             .lower_is_better = is_latency,
             .execution = Execution::worker_per_nic,
+            .expected = setting_up + (bursts + 1) * burst_time(traffic, options_),
             .metric = fmt::format("rdma/{}/{}/{}", name_of(traffic), memory, reach),
             .resource = Resource::nic,
             .tolerance = is_latency ? Tolerance::unjudged : Tolerance::link,

@@ -14,6 +14,10 @@ namespace shakedown::suites::raw_rdma {
 enum class Traffic { write, both_ways, latency, uplinks };
 constexpr auto names_of(Traffic) { return std::array{"write", "both_ways", "latency", "uplinks"}; }
 
+// A test is this many samples, each a burst of writes.
+inline constexpr std::size_t bursts = 9;
+Seconds burst_time(Traffic traffic, const Options& options);
+
 // One member of a test.
 struct End {
   std::size_t host = 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -51,6 +52,15 @@ Test describe(const std::string& name, const char* unit, bool lower_is_better, C
       .params = params};
 }
 
+// Tests that report on the same comparisons share a round, and each GPU's worker takes them in order.
+void add_round_on_gpus(std::vector<Round>& rounds, const Host& host, const std::vector<Test>& tests) {
+  std::vector<Round> each;
+  for (const Test& test : tests) compute::add_on_gpus(each, host, test);
+  if (each.empty()) return;
+  Round& round = rounds.emplace_back();
+  for (Round& part : each) std::ranges::move(part, std::back_inserter(round));
+}
+
 std::vector<Round> plan(const Host& host, const Options& options) {
   std::vector<Round> rounds;
   std::vector<Round> cpu_rounds;
@@ -62,25 +72,26 @@ std::vector<Round> plan(const Host& host, const Options& options) {
     compute::add_on_cpus(
         cpu_rounds, host,
         describe(name, "us", true, {"speedup: time on the CPU", name}, {{"case", name}}, runs));
+    std::vector<Test> speedups;
     for (const bool transfers : {false, true}) {
       const char* table = transfers ? "speedup: GPU over its share of the cores, with transfers"
                                     : "speedup: GPU over its share of the cores";
-      compute::add_on_gpus(rounds, host,
-                           describe(name + suffix(transfers), "x", false, {table, name},
-                                    {{"case", name}, {"transfers", transfers}}, runs));
+      speedups.push_back(describe(name + suffix(transfers), "x", false, {table, name},
+                                  {{"case", name}, {"transfers", transfers}}, runs));
     }
+    add_round_on_gpus(rounds, host, speedups);
   }
+  std::vector<Test> break_evens;
   for (const bool is_product : {true, false}) {
     for (const bool transfers : {false, true}) {
       const std::string operation = operation_of(is_product);
-      compute::add_on_gpus(
-          rounds, host,
-          describe(
-              operation + "_break_even" + suffix(transfers), "n", true,
-              {"speedup: size from which the GPU wins", operation + (transfers ? " with transfers" : "")},
-              {{"break_even", operation}, {"transfers", transfers}}, !cases_of(is_product, options).empty()));
+      break_evens.push_back(describe(
+          operation + "_break_even" + suffix(transfers), "n", true,
+          {"speedup: size from which the GPU wins", operation + (transfers ? " with transfers" : "")},
+          {{"break_even", operation}, {"transfers", transfers}}, !cases_of(is_product, options).empty()));
     }
   }
+  add_round_on_gpus(rounds, host, break_evens);
   rounds.insert(rounds.end(), cpu_rounds.begin(), cpu_rounds.end());
   return rounds;
 }

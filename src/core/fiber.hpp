@@ -7,7 +7,7 @@
 #include <functional>
 #include <memory>
 
-namespace shakedown::run {
+namespace shakedown {
 
 // A function that runs on its caller's thread with a stack of its own, so that it can pause at any depth.
 // It must have finished, or never have started, when this is destroyed.
@@ -40,4 +40,4 @@ class Fiber {
   bool finished_ = false;
 };
 
-}  // namespace shakedown::run
+}  // namespace shakedown

@@ -1,4 +1,4 @@
-#include "run/fiber.hpp"
+#include "core/fiber.hpp"
 
 #include <sys/mman.h>
 
@@ -12,7 +12,7 @@
 #include <sanitizer/common_interface_defs.h>
 #endif
 
-namespace shakedown::run {
+namespace shakedown {
 namespace {
 
 constexpr Bytes stack_size = 8 * MiB;  // As a thread has.
@@ -75,4 +75,4 @@ void Fiber::pause() {
   arrived(saved, &callers_stack_, &callers_stack_size_);
 }
 
-}  // namespace shakedown::run
+}  // namespace shakedown
