@@ -126,6 +126,13 @@ void add_run_options(CLI::App& command, Arguments& given) {
                screen::parse_flip(text);
                options.test_flip = text;
              });
+  add_parsed(command, "--test-nvlink", "fd|fabric",
+             "To try the nvlink suite on one GPU: two workers share its memory by such handles",
+             [&](const std::string& text) {
+               if (text != "fd" && text != "fabric")
+                 throw UsageError{"'" + printable(text) + "' is no kind of handle", "give fd or fabric"};
+               options.test_handles = text;
+             });
   add_path(command, "--out", "DIR", "A new directory for the journal and reports [shakedown-DATE]",
            given.out);
 }

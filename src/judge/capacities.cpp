@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "judge/cases.hpp"
 #include "judge/nic_capacity.hpp"
+#include "model/gpu_ends.hpp"
 #include "model/gpu_specs.hpp"
 #include "model/route.hpp"
 #include "model/typed_readings.hpp"
@@ -17,8 +18,9 @@ namespace {
 // A log shows no links, but this many modules of one model can only be a whole baseboard.
 constexpr int gpus_on_a_baseboard = 8;
 
-double gb_per_s_of_one_nvlink(const Gpu& gpu) {
-  return gpu.compute_capability >= 100 ? 50 : gpu.compute_capability >= 70 ? 25 : 20;
+Capacity capacity_of_nvlinks(const Gpu& gpu, int links) {
+  const double each_gb_per_s = gpu.compute_capability >= 100 ? 50 : gpu.compute_capability >= 70 ? 25 : 20;
+  return {links * each_gb_per_s, count_of(static_cast<std::size_t>(links), "NVLink")};
 }
 
 // Nothing if any is unknown.
@@ -154,9 +156,7 @@ std::optional<Capacity> Capacities::nvlinks(std::size_t host, const Gpus& gpus, 
       links = rating.hop == Hop::peer_link ? std::min(links.value_or(direct), direct)
                                            : links.value_or(0) + direct;
     }
-    if (links > 0)
-      return Capacity{*links * gb_per_s_of_one_nvlink(*gpu),
-                      count_of(static_cast<std::size_t>(*links), "NVLink")};
+    if (links > 0) return capacity_of_nvlinks(*gpu, *links);
     const auto spec = spec_of(gpu->model);
     if (!spec || spec->nvlink_gb_per_s == 0) return std::nullopt;
     return Capacity{spec->nvlink_gb_per_s, fmt::format("the NVLinks of {}", spec->name)};
@@ -244,6 +244,13 @@ bool Capacities::is_on_nvlink(const Task& task, const Rating& rating) const {
 std::optional<Capacity> Capacities::of(const Task& task, const Rating& rating) const {
   if (rating.hop == Hop::port)
     return narrowest(nic_ends(task), [&](const NicEnd& end) { return capacity_of(evidence_, end); });
+  if (is_between_trays(task)) {
+    return narrowest(gpu_ends(task), [&](const Component& end) -> std::optional<Capacity> {
+      const int links = evidence_.gpus[end.host].at(end.index).expected_nvlinks.value_or(0);
+      if (links == 0) return std::nullopt;
+      return capacity_of_nvlinks(*hosts_[end.host].find_gpu(end.index), links);
+    });
+  }
   std::optional<Capacity> capacity = narrowest(
       task.hosts, [&](std::size_t host) { return on_host(host, gpus_in(task, hosts_[host]), rating); });
   if (capacity && task.hosts.size() > 1) capacity->on_nvlink = is_on_nvlink(task, rating);

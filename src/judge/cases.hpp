@@ -19,6 +19,8 @@ struct Case {
   std::vector<std::size_t> in_doubt;
   // The NICs whose slow results with other leaves are its symptoms. Ascending.
   std::vector<Component> cut_off;
+  // Whether it says that some of a GPU's NVLinks are down, which may be its tray's or a switch's doing.
+  bool has_lost_nvlinks = false;
 };
 
 using Cases = std::vector<Case>;

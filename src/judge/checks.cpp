@@ -20,6 +20,7 @@ void inspect_fleet(Inspection& inspection) {
   inspect_versions(inspection);
   inspect_nccl_settings(inspection);
   inspect_transports(inspection);
+  inspect_nvlink_domains(inspection);
 }
 
 void run_checks(void (*inspect)(Inspection&), const Evidence& evidence, Cases& cases) {

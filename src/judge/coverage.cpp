@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "judge/cabling.hpp"
+#include "model/gpu_ends.hpp"
 #include "model/route.hpp"
 
 namespace shakedown::judge {
@@ -40,12 +41,22 @@ class Surveyor {
   }
 
  private:
-  // Only a rail's own test shows one NIC's speed, so a result that its partner held down does not count.
+  using Work = std::pair<Component, std::string_view>;
+
+  // Only a test of a pair shows the speed of one NIC or one GPU's NVLinks, so a result that its partner held
+  // down does not count.
   bool shows_it_working(std::size_t task) const {
     if (run_.results[task].status != Status::measured) return false;
+    const Span span = span_of(run_.tasks[task]);
     const auto shortfall =
-        span_of(run_.tasks[task]) == Span::nic_pair ? standards_.assess(task) : std::nullopt;
+        span == Span::nic_pair || span == Span::gpu_pair ? standards_.assess(task) : std::nullopt;
     return !shortfall || shortfall->severity != Severity::fail || excused_.contains(task);
+  }
+
+  // A test between trays is named for both its GPUs, and any partner will do for each.
+  static Work work_of(const Task& task, std::size_t host) {
+    if (is_between_trays(task)) return {gpu_end_on(task, host), task.test->metric};
+    return {whole_host(host), task.test->name};
   }
 
   void note_success(std::size_t index) {
@@ -54,7 +65,7 @@ class Surveyor {
     for (const std::size_t host : task.hosts) {
       coverage_.by_host[host] = run_.took.has_value();
       if (!worked_together) continue;
-      done_.emplace(host, task.test->name);
+      done_.insert(work_of(task, host));
       if (task.test->execution == Execution::worker_per_gpu) has_used_the_network_.insert(host);
     }
   }
@@ -74,7 +85,7 @@ class Surveyor {
         cut_short_with_[host].insert(task.hosts[task.hosts[0] == host ? 1 : 0]);
       // One bad host stops a collective for everyone, and adds no part that the others' pairs did not use.
       const bool is_excused = task.hosts.size() > 2 && has_a_suspect && has_used_the_network_.contains(host);
-      if (is_excused || (task.hosts.size() > 1 && done_.contains({host, task.test->name}))) continue;
+      if (is_excused || (task.hosts.size() > 1 && done_.contains(work_of(task, host)))) continue;
       coverage_.by_host[host] = false;
       if (task.hosts.size() == 2 && !task.test->skip && listed_.emplace(host, task.test->name).second)
         coverage_.gaps.push_back({host, index});
@@ -85,7 +96,7 @@ class Surveyor {
   const Standards& standards_;
   const std::set<std::size_t>& excused_;
   std::vector<bool> is_suspect_;
-  std::set<std::pair<std::size_t, std::string_view>> done_;
+  std::set<Work> done_;
   std::set<std::pair<std::size_t, std::string_view>> listed_;
   std::set<std::size_t> has_used_the_network_;
   std::map<std::size_t, std::set<std::size_t>> cut_short_with_;

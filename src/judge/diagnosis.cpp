@@ -177,7 +177,7 @@ class Diagnoser {
   }
 
   Kinds::value_type kind_of(std::size_t task) const {
-    return {run_.tasks[task].test->bytes, run_.tasks[task].test->metric};
+    return {run_.tasks[task].test->bytes, standards_.kind_of(task)};
   }
 
   void trace(Span span, Resource resource, const std::vector<Symptom>& slow) {

@@ -156,7 +156,9 @@ void expect_of_nics(Evidence& evidence) {
 }  // namespace
 
 Evidence::Evidence(const Run& judged)
-    : run{judged}, expected{parse_expectations(judged.info.expectations, "the run's expectations")} {
+    : run{judged},
+      expected{parse_expectations(judged.info.expectations, "the run's expectations")},
+      domains{judged.inventory} {
   for (const Host& host : run.inventory.hosts) {
     auto& own_gpus = gpus.emplace_back();
     auto& own_nics = nics.emplace_back();

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "judge/expectations.hpp"
+#include "model/nvlink_domains.hpp"
 #include "model/readings.hpp"
 #include "model/result_readings.hpp"
 #include "model/run.hpp"
@@ -55,6 +56,7 @@ struct Evidence {
 
   const Run& run;
   Expectations expected;
+  NvlinkDomains domains;
   // By host, then by index.
   std::vector<std::map<int, GpuEvidence>> gpus;
   std::vector<std::map<int, NicEvidence>> nics;

@@ -6,6 +6,7 @@
 
 #include "core/text.hpp"
 #include "judge/placing.hpp"
+#include "model/gpu_ends.hpp"
 #include "model/route.hpp"
 #include "model/suspects.hpp"
 #include "model/switch_blame.hpp"
@@ -47,6 +48,7 @@ class Tracer {
     });
     trace_where([&](std::size_t task) { return span_of(run_.tasks[task]) == Span::parts; });
     trace_where([&](std::size_t task) { return run_.tasks[task].hosts.size() == 1; });
+    trace_where([&](std::size_t task) { return is_between_trays(run_.tasks[task]); });
     trace_where([&](std::size_t task) { return !run_.tasks[task].test->nics.empty(); });
     trace_where([&](std::size_t task) { return span_of(run_.tasks[task]) == Span::nic_pair; });
     trace_where([&](std::size_t task) { return run_.tasks[task].hosts.size() == 2; });
@@ -155,7 +157,7 @@ class Tracer {
                          : nullptr;
     const auto is_on_the_wire = [&](std::size_t task) {
       return (run_.tasks[task].hosts.size() > 1 || !run_.tasks[task].test->nics.empty()) &&
-             run_.results[task].fault == Kind::corrupt;
+             !is_between_trays(run_.tasks[task]) && run_.results[task].fault == Kind::corrupt;
     };
     if (gpu == nullptr || !gpu->nic || !std::ranges::all_of(tasks, is_on_the_wire)) return culprit;
     for (std::size_t index = 0; index < run_.tasks.size(); ++index) {

@@ -103,10 +103,11 @@ bool check_nvlinks(const GpuInspection& at) {
   }
   if (!at.all.log.breaks(rule, at.part, *up)) return false;
   at.add(
-      Severity::fail, Kind::link_state, fmt::format("{} of {} NVLinks are up", *up, *own.expected_nvlinks),
-      "check `nvidia-smi nvlink -s` and the fabric manager's log; if a reboot does not bring them up, have "
-      "the GPU reseated; if it is built so, set nvlinks in an expectation file",
-      std::move(lost_in), downstream_of(Resource::peer_link));
+        Severity::fail, Kind::link_state, fmt::format("{} of {} NVLinks are up", *up, *own.expected_nvlinks),
+        "check `nvidia-smi nvlink -s` and the fabric manager's log; if a reboot does not bring them up, have "
+        "the GPU reseated; if it is built so, set nvlinks in an expectation file",
+        std::move(lost_in), downstream_of(Resource::peer_link))
+      .has_lost_nvlinks = true;
   return true;
 }
 

@@ -67,6 +67,7 @@ void inspect_host_capacities(Inspection& inspection);
 void inspect_versions(Inspection& inspection);
 void inspect_nccl_settings(Inspection& inspection);
 void inspect_transports(Inspection& inspection);
+void inspect_nvlink_domains(Inspection& inspection);
 
 // A link on the way to a device that runs below what both its ends can do; empty if there is none.
 // A hop that `carried_gb_per_s` went through at more than its speed is a virtual one, and is passed over.

@@ -8,6 +8,7 @@
 #include "judge/checks.hpp"
 #include "judge/faults.hpp"
 #include "judge/ledger.hpp"
+#include "judge/nvlink_blame.hpp"
 #include "judge/omissions.hpp"
 #include "judge/retests.hpp"
 #include "judge/software_faults.hpp"
@@ -104,6 +105,7 @@ Judgement judge(const Run& run) {
   Examination examination{run};
   auto& [evidence, standards, uplinks, cases, software, diagnoses] = examination;
   Severities severities = conclude(run, standards, diagnoses, cases);
+  blame_trays_and_switches(evidence, cases);
   name_origins(run, cases);
   std::erase_if(cases, [&](const Case& found) {
     return found.finding.host && never_started(run, *found.finding.host);

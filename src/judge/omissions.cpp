@@ -29,7 +29,7 @@ bool is_chosen(const Options& options, const std::string& suite) {
   return options.suites.empty() || std::ranges::count(options.suites, suite) > 0;
 }
 
-void list_suites(const Run& run, std::vector<NotChecked>& not_checked) {
+void list_suites(const Run& run, const Standards& standards, std::vector<NotChecked>& not_checked) {
   const Options& options = run.info.options;
   std::set<std::string_view> planned;
   for (const Test* test : distinct_tests(run, [](std::size_t /*task*/) { return true; }))
@@ -43,6 +43,10 @@ void list_suites(const Run& run, std::vector<NotChecked>& not_checked) {
   }
   for (const std::string& suite : suites) {
     if (planned.contains(suite)) continue;
+    // Most fleets have no NVLink between hosts, and so nothing that was left out.
+    if (suite == nvlink_suite_name && !standards.domains().are_possible() &&
+        std::ranges::count(options.suites, suite) == 0)
+      continue;
     not_checked.push_back({suite, !is_chosen(options, suite) ? "the suite was not chosen"
                                   : !options.filter.empty()  ? "--filter left none of its tests"
                                   : options.host_only        ? "it needs GPUs or a second host"
@@ -154,7 +158,7 @@ void list_metrics(const Run& run, const Standards& standards, std::vector<NotChe
 }  // namespace
 
 void list_unchecked_speeds(const Run& run, const Standards& standards, std::vector<NotChecked>& not_checked) {
-  list_suites(run, not_checked);
+  list_suites(run, standards, not_checked);
   list_parts(run, standards, not_checked);
   list_whole_fleet(run, not_checked);
   list_metrics(run, standards, not_checked);
@@ -223,6 +227,7 @@ std::string scope_of(const Run& run) {
   if (!options.filter.empty()) limits.emplace_back("only the tests that --filter matches");
   if (options.size()) limits.push_back(fmt::format("sizes up to {}", format_size(*options.size())));
   if (!options.test_flip.empty()) limits.emplace_back("with a fault planted by --test-flip");
+  if (!options.test_handles.empty()) limits.emplace_back("nvlink only between two processes on one GPU");
   if (options.partial) limits.emplace_back("only part of the order's hosts");
   if (options.host_only) limits.emplace_back("without GPUs");
   if (run.inventory.hosts.size() == 1) {

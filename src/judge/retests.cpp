@@ -6,6 +6,7 @@
 
 #include "core/pairing.hpp"
 #include "judge/crowds.hpp"
+#include "model/gpu_ends.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -125,6 +126,8 @@ class RetestPlanner {
   }
 
   void try_new_partners(std::size_t host, std::size_t task) {
+    // Its plan gives each GPU enough partners, and most hosts are out of its reach.
+    if (is_between_trays(run_.tasks[task])) return;
     Meetings& meetings = meetings_[run_.tasks[task].test.get()];
     const std::set<std::size_t>& tried = meetings.new_partners[host];
     auto good = static_cast<std::size_t>(std::ranges::count_if(

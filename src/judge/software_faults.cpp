@@ -94,7 +94,9 @@ SoftwareFaults find_software_faults(const Run& run, const Standards& standards, 
   }
   // Collectives over those hosts suffer alike, but what is a little slow does not account for their failure.
   for (const Cohort& cohort : standards.cohorts()) {
-    if (!cohort.metric.rating.collective || run.tasks[cohort.first_task].hosts.size() == 1) continue;
+    if (!cohort.metric.rating.collective || run.tasks[cohort.first_task].hosts.size() == 1 ||
+        !cohort.metric_in_domain.empty())
+      continue;
     for (const std::size_t task : cohort.tasks) {
       const std::optional<Shortfall> shortfall = standards.assess(task);
       if (shortfall && std::ranges::any_of(run.tasks[task].hosts, [&](std::size_t host) {

@@ -70,6 +70,28 @@ std::size_t classes_of(const Capacities& capacities, const Task& task) {
   return mixed;
 }
 
+constexpr std::string_view in_one_domain = "|inside an NVLink domain";
+
+// A collective is a peer only of those whose hosts are joined in the same way.
+std::string describe_joins(const Sites& sites, const NvlinkDomains& domains, const Task& task,
+                           const Result& result) {
+  if (task.hosts.size() == 1) return "";
+  std::string joins;
+  if (task.test->execution == Execution::worker_per_gpu && task.test->resource == Resource::network) {
+    if (domains.carried(task, result)) return std::string{in_one_domain};
+    joins = domains.division_of(task.hosts);
+  }
+  return task.hosts.size() > 2 && sites.is_across_leaves(task) ? joins + "|across leaves" : joins;
+}
+
+// Inside an NVLink domain, a collective is held to what one inside a host is.
+Metric metric_in_a_domain(Test test) {
+  test.resource = Resource::peer_link;
+  Metric metric = metric_of(test);
+  metric.basis = Basis::none;
+  return metric;
+}
+
 }  // namespace
 
 Standards::Standards(const Evidence& evidence)
@@ -92,36 +114,33 @@ Standards::Standards(const Evidence& evidence)
 
 void Standards::form_cohorts(const Capacities& capacities) {
   std::map<std::tuple<std::string_view, Bytes, Tolerance, std::string>, int> numbers;
-  // A collective under one leaf is no peer of one that shares uplinks.
-  const auto shares_uplinks = [&](const Task& task) {
-    return task.hosts.size() > 2 && sites_.is_across_leaves(task);
-  };
-  const auto cohort_for = [&](std::size_t index) {
+  const auto cohort_for = [&](std::size_t index, const std::string& joins) {
     const Task& task = run_.tasks[index];
-    const Metric metric = metric_of(*task.test);
+    const Metric metric = joins == in_one_domain ? metric_in_a_domain(*task.test) : metric_of(*task.test);
     if (metric.spread == Spread::unjudged) return -1;
     const std::optional<Capacity> capacity = capacities.of(task, metric.rating);
     std::string route = describe_route(run_.inventory, task, metric.rating);
     // Parts of one model should be as fast as each other, whatever their memory's clock is said to be.
     if (capacity && metric.rating.hop != Hop::gpu_memory) route += fmt::format("|{}", capacity->speed);
-    if (shares_uplinks(task)) route += "|across leaves";
+    route += "|" + joins;
     const auto [number, is_new] =
         numbers.try_emplace({task.test->metric, task.test->bytes, task.test->tolerance, std::move(route)},
                             static_cast<int>(cohorts_.size()));
     if (is_new) {
       cohorts_.push_back({index, metric, model_of(task, run_.inventory.hosts[task.hosts.front()])});
+      if (joins == in_one_domain) cohorts_.back().metric_in_domain = task.test->metric + "/nvlink";
       add_absolute_limit(cohorts_.back(), capacity);
     }
     return number->second;
   };
   // A fleet has a million tasks, but few tests and few classes of host.
-  std::unordered_map<const Test*, std::map<std::size_t, int>> known;
+  std::unordered_map<const Test*, std::map<std::pair<std::size_t, std::string>, int>> known;
   for (std::size_t index = 0; index < run_.tasks.size(); ++index) {
     const Task& task = run_.tasks[index];
     if (run_.results[index].status != Status::measured || run_.results[index].reduced) continue;
-    const auto [cohort, is_new] =
-        known[task.test.get()].try_emplace(2 * classes_of(capacities, task) + (shares_uplinks(task) ? 1 : 0));
-    if (is_new) cohort->second = cohort_for(index);
+    const std::string joins = describe_joins(sites_, evidence_.domains, task, run_.results[index]);
+    const auto [cohort, is_new] = known[task.test.get()].try_emplace({classes_of(capacities, task), joins});
+    if (is_new) cohort->second = cohort_for(index, joins);
     cohort_of_[index] = cohort->second;
     if (cohort->second >= 0) cohorts_[static_cast<std::size_t>(cohort->second)].tasks.push_back(index);
   }
@@ -135,8 +154,10 @@ void Standards::add_absolute_limit(Cohort& cohort, const std::optional<Capacity>
   const std::vector<const Gpu*> gpus = gpus_in(task, run_.inventory.hosts[task.hosts.front()]);
   if (!gpus.empty() && gpus.front()->mig) return;
   for (const Floor& floor : evidence_.expected.floors) {
-    if (!test.lower_is_better && matches_metric(floor.match, test.metric))
-      cohort.floor = test.bytes >= floor.min_size ? &floor : nullptr;
+    const bool matches =
+        matches_metric(floor.match, test.metric) ||
+        (!cohort.metric_in_domain.empty() && matches_metric(floor.match, cohort.metric_in_domain));
+    if (!test.lower_is_better && matches) cohort.floor = test.bytes >= floor.min_size ? &floor : nullptr;
   }
   if (cohort.floor != nullptr) {
     if (cohort.floor->min > 0) cohort.limits.push_back(limit_from_floor(*cohort.floor, test));
@@ -179,9 +200,10 @@ void Standards::add_derived_limits(const Capacities& capacities) {
     };
     const bool uses_all_nics = rating.hop == Hop::all_nics;
     std::optional<Capacity> measured =
-        task.hosts.size() == 1 ? from(Basis::pair_copy, 1, "the copies between its GPUs")
-        : uses_all_nics        ? from(Basis::rail, gpus_per_host(cohort), "the sum of a host's rails")
-                               : from(Basis::rail, 1, "one rail");
+        task.hosts.size() == 1 || !cohort.metric_in_domain.empty()
+            ? from(Basis::pair_copy, 1, "the copies between its GPUs")
+        : uses_all_nics ? from(Basis::rail, gpus_per_host(cohort), "the sum of a host's rails")
+                        : from(Basis::rail, 1, "one rail");
     if (!measured && uses_all_nics && task.hosts.size() > 2)
       measured = from(Basis::host_pair_collective, 1, "the all-reduce between two hosts");
     if (measured) cohort.limits.push_back(limit_from_results(task, rating, *measured));
@@ -209,6 +231,14 @@ void Standards::add_peer_limit(Cohort& cohort) {
 
 std::optional<Shortfall> Standards::assess(std::size_t task) const {
   return is_crowded_[task] && !slow_alone_too_.contains(task) ? std::nullopt : shortfall_of(task);
+}
+
+std::string_view Standards::kind_of(std::size_t task) const {
+  if (is_judged(task)) {
+    const std::string& in_domain = cohorts_[static_cast<std::size_t>(cohort_of_[task])].metric_in_domain;
+    if (!in_domain.empty()) return in_domain;
+  }
+  return run_.tasks[task].test->metric;
 }
 
 std::vector<std::size_t> Standards::slow_in_a_crowd() const {

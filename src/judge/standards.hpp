@@ -2,11 +2,13 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
 #include "judge/limits.hpp"
+#include "model/nvlink_domains.hpp"
 #include "model/sites.hpp"
 
 namespace shakedown::judge {
@@ -26,6 +28,8 @@ struct Cohort {
   std::vector<std::size_t> tasks;
   const Floor* floor = nullptr;  // If one applies, even one of 0.
   std::vector<Limit> limits;     // Peers come last.
+  // For collectives that went from host to host over NVLink alone: their metric, ending in "/nvlink".
+  std::string metric_in_domain;
 };
 
 // The first step of judging: what each measured speed is held to, and by how much it falls short.
@@ -44,6 +48,9 @@ class Standards {
 
   const std::vector<Cohort>& cohorts() const { return cohorts_; }
   const Sites& sites() const { return sites_; }
+  const NvlinkDomains& domains() const { return evidence_.domains; }
+  // The task's metric, or its cohort's `metric_in_domain`.
+  std::string_view kind_of(std::size_t task) const;
   bool is_crowded(std::size_t task) const { return is_crowded_[task]; }
   // The crowded tasks that were slow, the worst first.
   std::vector<std::size_t> slow_in_a_crowd() const;

@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "judge/inspection.hpp"
+#include "model/nvlink_domains.hpp"
 #include "model/route.hpp"
 #include "model/transports.hpp"
 
@@ -96,6 +97,23 @@ void check_nccl(Inspection& inspection, const std::vector<double>& ports) {
       "machine may need its provider's NCCL_TOPO_FILE");
 }
 
+// NCCL says nothing when it finds no use for the NVLinks between hosts.
+void check_nccl_in_domains(Inspection& inspection) {
+  const Run& run = inspection.evidence.run;
+  const NvlinkDomains& domains = inspection.evidence.domains;
+  if (domains.all().empty()) return;
+  Tally tally{inspection, "NCCL's transport inside an NVLink domain", "NVLink"};
+  for (std::size_t index = 0; index < run.tasks.size(); ++index) {
+    const Task& task = run.tasks[index];
+    if (!domains.could_carry(task) || run.results[index].status != Status::measured) continue;
+    for (const std::size_t host : task.hosts)
+      tally.add(index, host, !domains.carried(task, run.results[index]));
+  }
+  tally.report(
+      "NCCL used the NICs inside an NVLink domain, so its figures say nothing of NVLink between hosts",
+      "use NCCL 2.25 or newer, and do not set NCCL_MNNVL_ENABLE or NCCL_CUMEM_ENABLE to 0");
+}
+
 // The speed gives it away too: in older runs, and where MPI took a management port's RDMA.
 void check_mpi(Inspection& inspection, const std::vector<double>& ports) {
   const Run& run = inspection.evidence.run;
@@ -126,6 +144,7 @@ void check_mpi(Inspection& inspection, const std::vector<double>& ports) {
 void inspect_transports(Inspection& inspection) {
   const std::vector<double> ports = fastest_ports(inspection);
   check_nccl(inspection, ports);
+  check_nccl_in_domains(inspection);
   check_mpi(inspection, ports);
 }
 

@@ -20,4 +20,9 @@ inline std::vector<Component> gpu_ends(const Task& task) {
   return ends;
 }
 
+// Of a task between trays.
+inline Component gpu_end_on(const Task& task, std::size_t host) {
+  return gpu_ends(task).at(host == task.hosts.front() ? 0 : 1);
+}
+
 }  // namespace shakedown

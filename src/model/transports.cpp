@@ -52,6 +52,7 @@ Transport transport_of(const Result& result) {
   };
   if (!has("transports")) return {};
   Transport transport{.is_known = true, .uses_sockets = has(nccl_sockets) || has(mpi_sockets)};
+  transport.uses_the_network = text.find("NET/") != std::string_view::npos;
   if (!has("without_gpudirect")) return transport;
   for (const Json& host : result.details.parse().value("without_gpudirect", Json{})) {
     if (host.is_string()) transport.hosts_without_gpudirect.push_back(host);

@@ -30,6 +30,7 @@ inline constexpr const char* mpi_without_sockets = "not TCP";
 struct Transport {
   bool is_known = false;
   bool uses_sockets = false;
+  bool uses_the_network = false;  // Said of NCCL, which can also go from host to host over NVLink.
   std::vector<std::string> hosts_without_gpudirect;
 };
 Transport transport_of(const Result& result);

@@ -43,7 +43,7 @@ std::vector<std::string> adapters_left_idle(const Host& host, const RankReport& 
 }
 
 void note_launch_oddities(const Host& host, std::size_t index, const std::vector<const RankReport*>& reports,
-                          std::vector<Finding>& notes) {
+                          const Options& options, std::vector<Finding>& notes) {
   const auto warn = [&](std::string part, std::string message, std::string fix) {
     notes.push_back(
         {.host = index, .part = std::move(part), .message = std::move(message), .fix = std::move(fix)});
@@ -66,7 +66,8 @@ void note_launch_oddities(const Host& host, std::size_t index, const std::vector
         "",
         fmt::format("the launcher grants only {} of {} cores, which can lower the figures", cores, all_cores),
         whole_node_launch);
-  if (!host.gpus.empty() && reports.size() > std::max(host.gpus.size(), nodes)) {
+  const std::size_t ranks_for_a_test = options.test_handles.empty() ? 0 : 2;
+  if (!host.gpus.empty() && reports.size() > std::max({host.gpus.size(), nodes, ranks_for_a_test})) {
     warn("",
          fmt::format("{} for {}: each GPU has one owner, and the other ranks idle", ranks,
                      count_of(host.gpus.size(), "GPU")),
@@ -129,7 +130,7 @@ Inventory place(const std::vector<RankReport>& reports, const Options& options, 
     if (options.host_only) host.unseen_gpus.clear();
     const std::string label = host.name;
     for (int copy = 2; !names.insert(host.name).second; ++copy) host.name = fmt::format("{}#{}", label, copy);
-    note_launch_oddities(host, index, own_reports, notes);
+    note_launch_oddities(host, index, own_reports, options, notes);
     inventory.hosts.push_back(std::move(host));
   }
   forget_shared_slurm_names(inventory.hosts);

@@ -174,7 +174,8 @@ std::vector<Step> plan_steps(std::span<const Suite> suites, const Inventory& inv
     throw UsageError{"the chosen suites have nothing to measure here",
                      options.host_only
                          ? "drop --host-only, or choose a suite that runs on CPUs, such as memory"
-                         : "rails and network need two hosts or more; see `shakedown list`"};
+                         : "rails and network need two hosts or more, and nvlink two of one NVLink domain; "
+                           "see `shakedown list`"};
   }
   for (const Suite& suite : suites) {
     if (suite.uses_gpus) planner.add_missing_gpu_results(suite);

@@ -49,6 +49,7 @@ std::string markup(std::string_view text) {
 }
 
 std::string title_of(const FabricComponent& component) {
+  if (component.kind == ComponentKind::nvlink_domain) return "NVLink domain " + component.name;
   const char* kind = name_of(component.kind);
   if (component.name.find(kind) != std::string::npos) return component.name;
   return fmt::format("{} {}", component.kind == ComponentKind::path ? "paths" : kind, component.name);

@@ -16,10 +16,13 @@ constexpr const char* start_anew = "start a new run with --out; `shakedown signo
 
 // From the key under which an option is stored.
 std::string flag_of(std::string key) {
-  static const std::map<std::string, std::string> renamed{
-      {"suites", "suite"},           {"sizes", "size"},
-      {"duration_s", "duration"},    {"has_duration", "duration"},
-      {"telemetry", "no-telemetry"}, {"ranks_per_gpu", "test-ranks-per-gpu"}};
+  static const std::map<std::string, std::string> renamed{{"suites", "suite"},
+                                                          {"sizes", "size"},
+                                                          {"duration_s", "duration"},
+                                                          {"has_duration", "duration"},
+                                                          {"telemetry", "no-telemetry"},
+                                                          {"ranks_per_gpu", "test-ranks-per-gpu"},
+                                                          {"test_handles", "test-nvlink"}};
   if (const auto found = renamed.find(key); found != renamed.end()) key = found->second;
   std::ranges::replace(key, '_', '-');
   return "--" + key;

@@ -12,6 +12,7 @@
 #include "suites/health/health.hpp"
 #include "suites/indicators/indicators.hpp"
 #include "suites/memory/memory.hpp"
+#include "suites/nvlink/nvlink.hpp"
 #include "suites/rdma/rdma.hpp"
 #include "suites/screen/screen.hpp"
 #include "suites/soak/soak.hpp"
@@ -29,7 +30,8 @@ std::span<const Suite> all() {
       speedup_suite(),
       events_suite(),
       indicators_suite(),
-      // Before NCCL, so that a bad adapter is known by the time that a collective meets it.
+      // Before NCCL, so that a bad link or adapter is known by the time that a collective meets it.
+      nvlink_suite(),
       rdma_suite(),
       uplinks_suite(),
       nccl_suite(),

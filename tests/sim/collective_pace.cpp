@@ -7,6 +7,7 @@
 #include "tests/sim/nccl_choices.hpp"
 #include "tests/sim/network.hpp"
 #include "tests/sim/network_users.hpp"
+#include "tests/sim/rack.hpp"
 
 namespace shakedown::sim {
 namespace {
@@ -20,9 +21,22 @@ constexpr double ring_efficiency = 0.93;
 
 CollectivePace::CollectivePace(std::vector<Member> members) : members_{std::move(members)} {
   for (const Member& member : members_) gpus_on_[member.host].push_back(member.gpu);
-  shares_exits_ = spans_hosts() && std::ranges::any_of(gpus_on_, [](const auto& host) {
-                    return has_shared_exits(host.first);
+  // One GPU that has not joined the fabric sends the whole job over the NICs.
+  const auto first_gpu = [&](int host) { return Part{host, gpu_part(gpus_on_.at(host).front())}; };
+  tries_nvlink_ = spans_hosts() && allows_nvlink_between_hosts() &&
+                  std::ranges::all_of(members_, [](const Member& member) {
+                    return has_joined_a_domain({member.host, gpu_part(member.gpu)});
                   });
+  for (const auto& [host, gpus] : gpus_on_) {
+    over_nvlink_[host] = gpus.size();
+    if (!tries_nvlink_) continue;
+    for (const auto& [other, theirs] : gpus_on_) {
+      if (other != host && share_a_domain(first_gpu(host), first_gpu(other)))
+        over_nvlink_[host] += theirs.size();
+    }
+  }
+  shares_exits_ = uses_nics() && std::ranges::any_of(
+                                     gpus_on_, [](const auto& host) { return has_shared_exits(host.first); });
   varies_ = shares_exits_ ||
             std::ranges::any_of(scenario().faults, [](const Fault& fault) { return fault.after_s > 0; });
 }
@@ -36,7 +50,7 @@ double CollectivePace::seconds(Collective collective, double size) {
     return start_up_s;
   }
   double& bus = bus_gb_per_s_[collective];
-  if (bus == 0) bus = spans_hosts() ? bus_gb_per_s_over_hosts(collective) : bus_gb_per_s_in_host(collective);
+  if (bus == 0) bus = uses_nics() ? bus_gb_per_s_over_hosts(collective) : bus_gb_per_s_in_host(collective);
   return start_up_s +
          size * std::max(bus_factor(collective, static_cast<int>(members_.size())), 0.1) / (bus * 1e9);
 }
@@ -44,7 +58,7 @@ double CollectivePace::seconds(Collective collective, double size) {
 double CollectivePace::peer_gb_per_s() const {
   double slowest = unlimited;
   for (const Member& member : members_) {
-    if (spans_hosts() && gpus_on(member.host) == 1) continue;
+    if (spans_hosts() && gpus_over_nvlink(member) == 1) continue;
     const Part gpu{member.host, gpu_part(member.gpu)};
     slowest =
         std::min(slowest, scenario().platform.has_nvswitch ? gpu.nvlink_gb_per_s() : gpu.pcie_gb_per_s());
@@ -76,8 +90,8 @@ double CollectivePace::bus_gb_per_s_over_hosts(Collective collective) const {
   for (const Member& member : members_) {
     const double wire =
         wire_gb_per_s(member, gpus_on_.at(member.host), hosts_reached(member.host, collective));
-    const auto local = static_cast<double>(gpus_on(member.host));
-    // A GPU's own NIC carries all its shares but those for its own host. Rings use all NICs side by side.
+    const auto local = static_cast<double>(gpus_over_nvlink(member));
+    // A GPU's own NIC carries all its shares but those that NVLink does. Rings use all NICs side by side.
     bus = std::min(bus, collective == Collective::alltoall
                             ? exchange_efficiency * wire * (ranks - 1) / (ranks - local)
                             : ring_efficiency * wire * local);

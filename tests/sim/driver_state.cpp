@@ -1,6 +1,7 @@
 #include "tests/sim/driver_state.hpp"
 
 #include "tests/sim/machine.hpp"
+#include "tests/sim/rack.hpp"
 
 namespace shakedown::sim {
 namespace {
@@ -29,6 +30,8 @@ DriverState driver_state_of(int gpu) {
     const auto mask = static_cast<unsigned>(part.value("fabric_health_mask", healthy_mask));
     state.fabric = NvlinkFabric{
         .state = fabric_completed, .health_mask = mask, .health_summary = mask == healthy_mask ? 1 : 2};
+    if (const auto in_rack = fabric_in_rack(part, *state.fabric)) state.fabric = in_rack;
+    state.place = place_in_rack(part);
   }
   return state;
 }

@@ -53,7 +53,7 @@ cudaError_t wait_until(double time) {
   wait_for_kernels();
   virtual_time() = std::max(virtual_time(), time);
   for (auto& [start, allocation] : runtime().allocations) {
-    if (allocation.ordinal == on_host) allocation.version = runtime().next_version++;
+    if (allocation.ordinal == on_host || allocation.is_shared) allocation.version = runtime().next_version++;
   }
   return runtime().sticky_error;
 }

@@ -58,7 +58,7 @@ bool is_a_rank(int rank, ncclComm_t communicator) {
 Member member_on(const Device& device) { return {this_host(), device.index}; }
 
 bool loses_network(const CollectivePace& pace) {
-  return scenario().plants("port_drops_collectives") && pace.spans_hosts() &&
+  return scenario().plants("port_drops_collectives") && pace.uses_nics() &&
          std::ranges::any_of(pace.members(), [](const Member& member) {
            return nic_of(member.host, member.gpu).has("port_drops_collectives");
          });
@@ -76,10 +76,10 @@ bool arrives_wrong(const ncclComm& communicator, Collective collective, int send
   if (collective == Collective::all_reduce || collective == Collective::reduce ||
       collective == Collective::reduce_scatter) {
     return std::ranges::any_of(
-        pace.members(), [&](const Member& member) { return sends_wrong_data(member, pace.spans_hosts()); });
+        pace.members(), [&](const Member& member) { return sends_wrong_data(member, pace.uses_nics()); });
   }
   const Member& from = pace.members().at(static_cast<std::size_t>(sender));
-  return sender != communicator.rank && sends_wrong_data(from, from.host != this_host());
+  return sender != communicator.rank && sends_wrong_data(from, pace.uses_nics() && from.host != this_host());
 }
 
 void spoil(const Message& output) {
@@ -218,6 +218,9 @@ ncclResult_t ncclCommInitRank(ncclComm_t* result, int ranks, ncclUniqueId id, in
                 "Failed to bind NVLink SHARP (NVLS) Multicast memory of size 2097152 : CUDA error 1 'invalid "
                 "argument'.");
   }
+  if (pace.tries_nvlink_between_hosts() && (device.part.has("no_imex") || device.part.has("imex_stopped")))
+    return warn(ncclSystemError,
+                "MNNVL is available but not working on this system. Check the IMEX configuration.");
   log_connections(pace, rank);
   *result = new ncclComm{std::move(exchange), rank, ranks, runtime().current, pace};
   return ncclSuccess;

@@ -42,6 +42,7 @@ struct Settings {
   bool has_gpudirect = !uses_sockets && variable("NCCL_NET_GDR_LEVEL") != "0" &&
                        lower_case(variable("NCCL_NET_GDR_LEVEL")) != "loc";
   int channels = std::stoi(variable("NCCL_NCHANNELS_PER_NET_PEER", "2"));
+  bool allows_nvlink_between_hosts = variable("NCCL_MNNVL_ENABLE") != "0";
   std::string topics = variable("NCCL_DEBUG_SUBSYS", "INIT,BOOTSTRAP,ENV");
   std::FILE* log = open_log();
 };
@@ -64,6 +65,8 @@ double share_left_by_transport() {
   return settings().uses_sockets ? 0.05 : settings().has_gpudirect ? 1 : 0.45;
 }
 
+bool allows_nvlink_between_hosts() { return settings().allows_nvlink_between_hosts; }
+
 // Healthy 400G links have read 13.1 and 15.5 GB/s on the default two channels.
 double sendrecv_limit_gb_per_s() { return 7.0 * settings().channels; }
 
@@ -79,7 +82,8 @@ void log_connections(const CollectivePace& pace, int rank) {
                        pace.members()[static_cast<std::size_t>(to)].gpu);
   };
   const std::string outward = link(rank, (rank + 1) % count);
-  if (pace.spans_hosts() || std::getenv("NCCL_HOSTID") != nullptr) {
+  if (pace.spans_hosts() && !pace.uses_nics()) log("INIT", outward + " via P2P/MNNVL");
+  if (pace.uses_nics() || std::getenv("NCCL_HOSTID") != nullptr) {
     const std::string way = fmt::format("via NET/{}/0{}", network, settings().has_gpudirect ? "/GDRDMA" : "");
     log("INIT", link((rank + count - 1) % count, rank) + " [receive] " + way);
     log("INIT", outward + " [send] " + way);
@@ -95,7 +99,7 @@ void log_algorithm(const CollectivePace& pace, int rank, Collective collective, 
                                                        {Collective::broadcast, "Broadcast"},
                                                        {Collective::reduce, "Reduce"}};
   if (rank != 0 || !names.contains(collective)) return;
-  const bool uses_nvls = collective == Collective::all_reduce && size >= MiB && !pace.spans_hosts() &&
+  const bool uses_nvls = collective == Collective::all_reduce && size >= MiB && !pace.uses_nics() &&
                          pace.members().size() > 4 &&
                          scenario().platform.nvls_share > scenario().platform.ring_share;
   log("TUNING",

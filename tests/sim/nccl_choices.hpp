@@ -9,6 +9,7 @@ namespace shakedown::sim {
 
 // The share of the wire that is left without GPUDirect, or over sockets.
 double share_left_by_transport();
+bool allows_nvlink_between_hosts();
 // The most that a send to one peer on another host can carry, on the channels that it is given.
 double sendrecv_limit_gb_per_s();
 

@@ -98,13 +98,37 @@ double end_of_transfer(const CUstream_st& stream, int from, int to, const void* 
   return copy.end;
 }
 
+// A GPU's copies to or from another host. That GPU's own copies are not in this process's time.
+double end_of_remote_transfer(const CUstream_st& stream, const Part& remote, double bytes, bool by_sm) {
+  Device& device = runtime().device(stream.ordinal);
+  Passage copy{stream.time, bytes / 1e9 / pace(device) / (by_sm ? sm_share : 1)};
+  copy.cross(device.free_at.nvlink_out, std::min(device.part.nvlink_gb_per_s(), remote.nvlink_gb_per_s()));
+  return copy.end;
+}
+
+bool has_vanished(const Allocation* allocation) {
+  return allocation != nullptr && allocation->lender != 0 && kill(allocation->lender, 0) != 0;
+}
+
+const Part* remote_gpu_of(const Allocation* allocation) {
+  return allocation != nullptr && allocation->remote_gpu ? &*allocation->remote_gpu : nullptr;
+}
+
+// Whether the faults of its two ends spoil a copy to or from another host.
+bool spoils_remote_transfer(int ordinal, const Part& remote, bool is_write) {
+  const Part& sender = is_write ? runtime().device(ordinal).part : remote;
+  return sender.suffers("corrupts_sent_data", "peer_copies") ||
+         (is_write ? remote.suffers("corrupt", "peer_copies") : corrupts(ordinal, "peer_copies"));
+}
+
 // A kernel can reach its own GPU's memory, mapped host memory, and peers that it has enabled.
 cudaError_t check_reach(int ordinal, const Allocation* allocation) {
   Runtime& state = runtime();
   const bool reachable =
       allocation != nullptr && (allocation->ordinal == on_host || allocation->ordinal == ordinal ||
                                 state.device(ordinal).peers.contains(allocation->ordinal));
-  return reachable ? cudaSuccess : state.sticky_error = state.fail(cudaErrorIllegalAddress);
+  return reachable && !has_vanished(allocation) ? cudaSuccess
+                                                : state.sticky_error = state.fail(cudaErrorIllegalAddress);
 }
 
 // Work that repeats on unchanged memory is timed but not done, which keeps batches cheap.
@@ -199,13 +223,17 @@ cudaError_t transfer(CUstream_st& stream, void* to, const void* from, std::size_
   Allocation* const read = state.find(from, bytes);
   Allocation* const written = state.find(to, bytes);
   for (const auto& [memory, allocation] : {std::pair<const void*, Allocation*>{from, read}, {to, written}}) {
-    if (by_sm && check_reach(stream.ordinal, allocation) != cudaSuccess) return state.sticky_error;
+    if ((by_sm || has_vanished(allocation)) && check_reach(stream.ordinal, allocation) != cudaSuccess)
+      return state.sticky_error;
     if (allocation == nullptr && state.is_inside_an_allocation(memory))
       return state.fail(cudaErrorInvalidValue);
   }
   const int source = read != nullptr ? read->ordinal : on_host;
   const int target = written != nullptr ? written->ordinal : on_host;
-  const char* during = source != target && source != on_host && target != on_host ? "peer_copies" : "";
+  const Part* const remote = remote_gpu_of(remote_gpu_of(read) != nullptr ? read : written);
+  const bool is_between_gpus =
+      remote != nullptr || (source != target && source != on_host && target != on_host);
+  const char* during = is_between_gpus ? "peer_copies" : "";
   for (const int ordinal : {stream.ordinal, source, target}) {
     if (touch(ordinal, during) != cudaSuccess) return state.sticky_error;
   }
@@ -219,11 +247,16 @@ cudaError_t transfer(CUstream_st& stream, void* to, const void* from, std::size_
     // The few bytes of a check's own result come back whole, so that the sender does not give itself away.
     const bool left_wrong = source != on_host && source != target && written != nullptr && bytes > 64 &&
                             state.device(source).part.suffers("corrupts_sent_data", during);
-    if (corrupts(target, during) || left_wrong)
+    if (remote != nullptr
+            ? spoils_remote_transfer(stream.ordinal, *remote, remote == remote_gpu_of(written)) && bytes > 64
+            : corrupts(target, during) || left_wrong)
       static_cast<unsigned char*>(to)[corrupted_offset % bytes] ^= 0x10U;
   }
-  end = copy_start_up_s + end_of_transfer(stream, source, target, source == on_host ? from : to,
-                                          static_cast<double>(bytes) * scale_of(from), by_sm);
+  const double planned = static_cast<double>(bytes) * scale_of(from);
+  end = copy_start_up_s +
+        (remote != nullptr
+             ? end_of_remote_transfer(stream, *remote, planned, by_sm)
+             : end_of_transfer(stream, source, target, source == on_host ? from : to, planned, by_sm));
   return cudaSuccess;
 }
 

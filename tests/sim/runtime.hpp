@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <tuple>
 #include <vector>
@@ -37,6 +38,10 @@ struct Allocation {
   std::uint64_t version = 0;  // Of its content.
   Copy last_copy;
   bool is_registered = false;  // The caller's own host memory.
+  bool is_shared = false;      // Another process may write to it.
+  // Of imported memory, whose `ordinal` is the GPU that maps it: the GPU that holds it, if that is another.
+  std::optional<Part> remote_gpu;
+  int lender = 0;  // The process that exported it over the fabric, and with which it vanishes.
 };
 
 struct Device {

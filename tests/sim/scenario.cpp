@@ -50,7 +50,8 @@ const std::vector<std::string> faults_with_values{"pcie_width",
                                                   "nvlink_bit_errors",
                                                   "fabric_health_mask",
                                                   "aer_correctable",
-                                                  "aer_uncorrectable"};
+                                                  "aer_uncorrectable",
+                                                  "clique"};
 const std::vector<std::string> plain_faults{"corrupt",
                                             "crash",
                                             "hang",
@@ -60,6 +61,9 @@ const std::vector<std::string> plain_faults{"corrupt",
                                             "misplaced_pages",
                                             "no_peer_access",
                                             "c2c_errors",
+                                            "fabric_not_ready",
+                                            "no_imex",
+                                            "imex_stopped",
                                             "mig",
                                             "other_process",
                                             "ecc_errors",
@@ -222,7 +226,7 @@ Scenario load() {
   const char* path = std::getenv("SHAKEDOWN_SCENARIO");
   const Json json = path == nullptr ? Json::object() : parse_json(read_file(path, 64 * MiB), path);
   require_known_keys(json, {"platform", "hosts", "gpus", "gpus_per_switch", "noise", "spread", "seed",
-                            "names", "topology", "fabric", "faults"});
+                            "names", "topology", "fabric", "hosts_per_rack", "faults"});
   const std::string name = json.value("platform", "hgx-h100");
   const auto platform = std::ranges::find(platforms(), name, &Platform::name);
   std::vector<std::string> names;
@@ -240,6 +244,9 @@ Scenario load() {
   require(read.spread >= 0 && read.spread < 1, "spread is out of range", "use a fraction, such as 0.005");
   read.gpus_per_switch = json.value("gpus_per_switch", 1);
   require(read.gpus_per_switch >= 1, "gpus_per_switch is out of range", "use 1 or more");
+  read.hosts_per_rack = json.value("hosts_per_rack", name == "gb200-nvl72" ? 18 : 0);
+  require(read.hosts_per_rack >= 0, "hosts_per_rack is negative",
+          "use 0 for no NVLink between hosts, or more");
   if (json.contains("fabric")) read.fabric = read_fabric(json["fabric"]);
   const Json topology = json.value("topology", Json::object());
   const Json by_host = topology.is_string() ? Json{{"*", topology}} : topology;

@@ -28,7 +28,8 @@ struct Scenario {
   int hosts = 1;
   int gpus = 8;
   int gpus_per_switch = 1;
-  FatTree fabric;  // Without its faults. It has no hosts for each leaf if all pairs are alike.
+  int hosts_per_rack = 0;  // That share an NVLink domain; 0 on a platform without one.
+  FatTree fabric;          // Without its faults. It has no hosts for each leaf if all pairs are alike.
   double noise = 0;
   double spread = 0;
   std::uint64_t seed = 1;

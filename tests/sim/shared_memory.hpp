@@ -19,6 +19,7 @@ class SharedMemory {
   ~SharedMemory();
 
   int descriptor() const { return descriptor_; }
+  std::size_t size() const { return size_; }
   template <typename T = char>
   T* data() const {
     return static_cast<T*>(data_);

@@ -54,7 +54,7 @@ double collective_gb_per_s(const Task& task) {
 double healthy_value(const Task& task) {
   const Test& test = *task.test;
   if (has(test.metric, "copy/latency")) return test.resource == Resource::pcie ? 1186 : 800;
-  if (test.suite == "copy") return copy_gb_per_s(test);
+  if (test.suite == "copy" || test.suite == "nvlink") return copy_gb_per_s(test);
   if (test.suite == "nccl") return collective_gb_per_s(task);
   if (test.suite == "rails") return 46.5;
   if (test.suite == "rdma" || test.suite == "uplinks")

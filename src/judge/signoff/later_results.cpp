@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/gpu_ends.hpp"
 #include "model/result_readings.hpp"
 #include "model/route.hpp"
 
@@ -32,6 +33,16 @@ Load load_of(const Test& test) {
           test.tolerance};
 }
 
+Load load_on(const Task& task, std::size_t host) {
+  const Test& test = *task.test;
+  if (!is_between_trays(task)) return load_of(test);
+  return load_of({.suite = test.suite,
+                  .gpus = {gpu_end_on(task, host).index},
+                  .tolerance = test.tolerance,
+                  .bytes = test.bytes,
+                  .params = test.params});
+}
+
 std::optional<Component> changed_part_in(const Inventory& inventory, const Task& task, const HostThen& host) {
   const Test& test = *task.test;
   for (const Component& part : host.changed) {
@@ -52,6 +63,11 @@ const LaterResults::Numbers& LaterResults::numbers_of(const Task& task) {
                        loads_.try_emplace(load_of(test), loads_.size()).first->second};
   }
   return numbers->second;
+}
+
+std::uint32_t LaterResults::number_of_load_on(const Task& task, std::size_t host) {
+  return is_between_trays(task) ? loads_.try_emplace(load_on(task, host), loads_.size()).first->second
+                                : numbers_of(task).load;
 }
 
 decltype(LaterResults::Entry::key) LaterResults::key_of(const Task& task,
@@ -75,7 +91,7 @@ void LaterResults::add(const PlacedRun& later) {
     if (task.hosts.size() == 1 || !entry.is_conclusive) continue;
     for (const std::size_t host : task.hosts) {
       if (changed_part_in(later.run.inventory, task, later.hosts[host])) continue;
-      entry.key = {numbers_of(task).load, later.hosts[host].id, anybody};
+      entry.key = {number_of_load_on(task, host), later.hosts[host].id, anybody};
       entries_.push_back(entry);
     }
   }
@@ -119,7 +135,8 @@ bool LaterResults::replaces(const PlacedRun& earlier, std::size_t task, bool in_
 }
 
 bool LaterResults::has_retested(const PlacedRun& earlier, std::size_t task, std::size_t host) {
-  const decltype(Entry::key) key{numbers_of(earlier.run.tasks[task]).load, earlier.hosts[host].id, anybody};
+  const decltype(Entry::key) key{number_of_load_on(earlier.run.tasks[task], host), earlier.hosts[host].id,
+                                 anybody};
   return std::ranges::binary_search(entries_, key, {}, &Entry::key);
 }
 

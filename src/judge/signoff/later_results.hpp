@@ -26,6 +26,8 @@ struct Load {
   auto operator<=>(const Load&) const = default;
 };
 Load load_of(const Test& test);
+// As one of the task's hosts bears it. Between trays that is its own GPU's part, whichever the partner.
+Load load_on(const Task& task, std::size_t host);
 
 // The first of a host's changed slots that the task's data went through.
 std::optional<Component> changed_part_in(const Inventory& inventory, const Task& task, const HostThen& host);
@@ -68,6 +70,7 @@ class LaterResults {
   };
 
   const Numbers& numbers_of(const Task& task);
+  std::uint32_t number_of_load_on(const Task& task, std::size_t host);
   decltype(Entry::key) key_of(const Task& task, const std::vector<std::uint32_t>& ids);
   static bool stands_in(const Entry& later, const PlacedRun& earlier, std::size_t task);
 

@@ -1,6 +1,7 @@
 #include <map>
 
 #include "judge/signoff/sifting.hpp"
+#include "model/gpu_ends.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -11,20 +12,23 @@ using Standing = Survivor::Standing;
 // another of its suite did not use.
 class SeenWorking {
  public:
-  void add(const Task& task) { hosts_for(task).insert(task.hosts.begin(), task.hosts.end()); }
+  void add(const Task& task) {
+    if (!is_between_trays(task))
+      return hosts_for(task, task.hosts.front()).insert(task.hosts.begin(), task.hosts.end());
+    for (const std::size_t host : task.hosts) hosts_for(task, host).insert(host);
+  }
 
   std::vector<std::size_t> lacking(const Survivor& outdated) {
     std::vector<std::size_t> hosts = outdated.partners;
-    const std::set<std::size_t>& seen = hosts_for(outdated.task);
-    std::erase_if(hosts, [&](std::size_t host) { return seen.contains(host); });
+    std::erase_if(hosts, [&](std::size_t host) { return hosts_for(outdated.task, host).contains(host); });
     return hosts;
   }
 
  private:
-  std::set<std::size_t>& hosts_for(const Task& task) {
+  std::set<std::size_t>& hosts_for(const Task& task, std::size_t host) {
     const Test& test = *task.test;
     const bool is_collective = uses_gpus(test) && test.gpus.empty();
-    return by_load_[load_of(is_collective ? Test{.suite = test.suite} : test)];
+    return by_load_[is_collective ? load_of({.suite = test.suite}) : load_on(task, host)];
   }
 
   std::map<Load, std::set<std::size_t>> by_load_;

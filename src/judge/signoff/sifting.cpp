@@ -135,7 +135,9 @@ class Sifter {
   // path only between the same hosts.
   bool hangs_on(std::size_t index, std::size_t host) const {
     if (const Finding* finding = finding_of(index)) {
-      if (finding->component) return finding->component->kind == ComponentKind::rail;
+      if (finding->component)
+        return finding->component->kind == ComponentKind::rail ||
+               finding->component->kind == ComponentKind::nvlink_domain;
       return !finding->peer && finding->host == host;
     }
     const Result& result = run_.results[index];

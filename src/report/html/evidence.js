@@ -1,6 +1,7 @@
 // What opens under a finding, and over a clicked result.
 
-const pairKey = (result) => `${testOf(result).suite} ${testOf(result).name}`;
+// Tests between trays are named for their GPUs. One map of each kind shows the worst pair of every two trays.
+const pairKey = (result) => (testOf(result).suite === "nvlink" ? testOf(result).like : `${testOf(result).suite} ${testOf(result).name}`);
 const pairResults = groupBy(groups.filter((group) => group.hosts.length === 2).flatMap(resultsOf), pairKey);
 
 function likeCard(result, focus) {
@@ -29,7 +30,7 @@ function evidenceOf(finding) {
       seriesCards(results.filter((result) => data.series[result]).slice(0, 1), 540),
       card(testOf(first).name, testOf(first).suite, detailList(first, finding.part)),
       results.length > 1 && wide(card(`${countOf(finding.citedCount, "result")} behind this finding`, "", resultTable(results, 6))),
-      group.hosts.length === 2 && pairResults.get(pairKey(timed)).length > 1 && wide(card(name, unit, pairMap(pairResults.get(pairKey(timed))))));
+      group.hosts.length === 2 && pairResults.get(pairKey(timed)).length > 1 && wide(card(suite === "nvlink" ? pairKey(timed) : name, unit, pairMap(pairResults.get(pairKey(timed))))));
   } else if (!finding.mark) {
     cards.push(wide(html("p.empty", "This finding rests on what was discovered about the hosts and the job, not on a measurement.")));
   }

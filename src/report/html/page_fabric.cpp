@@ -70,7 +70,8 @@ Json marks_of(const Fabric& fabric, const Nodes& nodes, const std::vector<Findin
   Json marks = Json::array();
   for (std::size_t number = 0; number < findings.size(); ++number) {
     const auto& component = findings[number].component;
-    if (!component || component->kind == ComponentKind::rail || component->kind == ComponentKind::path)
+    if (!component || component->kind == ComponentKind::rail || component->kind == ComponentKind::path ||
+        component->kind == ComponentKind::nvlink_domain)
       continue;
     Json mark{{"finding", number}, {"name", component->name}};
     std::string upper = component->name;

@@ -20,13 +20,12 @@ using Settings = std::map<std::string, std::string>;
 constexpr Bytes default_rail_size = 256 * MiB;
 
 // By default NCCL gives a peer two channels of small chunks and one queue pair, which carry a third of a 400G
-// port and cannot fill a bond. It would also bypass the NIC where NVLink joins the hosts.
+// port and cannot fill a bond.
 Settings rail_environment(const Inventory& inventory) {
   Settings environment{{"NCCL_NCHANNELS_PER_NET_PEER", "8"},
                        {"NCCL_MIN_P2P_NCHANNELS", "8"},
                        {"NCCL_P2P_NET_CHUNKSIZE", "524288"},
-                       {"NCCL_IB_QPS_PER_CONNECTION", "4"},
-                       {"NCCL_MNNVL_ENABLE", "0"}};
+                       {"NCCL_IB_QPS_PER_CONNECTION", "4"}};
   // A variable would override the user's nccl.conf. Both ends must also agree on these.
   std::erase_if(environment, [&](const auto& entry) {
     return std::ranges::any_of(inventory.ranks,
@@ -104,6 +103,8 @@ Measurement measure_rail(TaskContext& context) {
   if (const char* allowed = std::getenv("NCCL_IB_HCA")) settings["NCCL_IB_HCA"] = allowed;
   const std::string own = nccl_list_of_adapters(context.host, context.gpus.front(), settings);
   if (!own.empty()) setenv("NCCL_IB_HCA", own.c_str(), 1);
+  // Where NVLink joins the hosts, NCCL would bypass the NICs. Many sites set this to 1, so it is overridden.
+  setenv("NCCL_MNNVL_ENABLE", "0", 1);
   return measure_collective(context);
 }
 #endif
