@@ -16,6 +16,7 @@ option(SHAKEDOWN_WERROR "Treat warnings as errors" OFF)
 
 add_link_options(LINKER:--as-needed)
 
+include(Compiler)
 include(Dependencies)
 include(Modules)
 

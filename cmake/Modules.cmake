@@ -10,6 +10,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # GCC bug 105651: g++ 12 sees overlapping copies in ordinary std::string code.
   target_compile_options(shakedown_settings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64")
+  # Notes on how g++ 9 passed pairs of floats, and no code of ours is built with that.
+  target_compile_options(shakedown_settings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wno-psabi>)
+endif()
 
 # Lists a directory's .cpp files. *_gpu.cpp needs the CUDA Toolkit, *_nccl.cpp nccl.h as well,
 # *_verbs.cpp and *_verbs_gpu.cpp infiniband/verbs.h, and *_simdjson.cpp simdjson.

@@ -8,6 +8,7 @@ endif()
 
 include(fuzz/Fuzzers.cmake)
 include(cluster/Mpich.cmake)
+include(cross/GpuHostCode.cmake)
 
 find_package(GTest)
 if(NOT GTest_FOUND)

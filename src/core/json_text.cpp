@@ -64,7 +64,11 @@ JsonText::JsonText(const Json& object) : JsonText{from_text(object.empty() ? "" 
 JsonText JsonText::from_text(std::string_view text) {
   JsonText json;
   if (text.empty() || text == "{}") return json;
+#if __cpp_lib_shared_ptr_arrays >= 201707L
   const auto letters = std::make_shared<char[]>(text.size() + 1);
+#else  // g++ 11, which then takes a second allocation.
+  const std::shared_ptr<char[]> letters = std::make_unique<char[]>(text.size() + 1);
+#endif
   text.copy(letters.get(), text.size());
   json.text_ = letters;
   return json;

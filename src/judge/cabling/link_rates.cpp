@@ -143,7 +143,7 @@ class RateChecker {
                        fmt::format("it runs at {} ({:g} Gb/s), and {} at {} ({:g} Gb/s)", rate_text(cable),
                                    cable.gbit_per_s(), is_sure ? "like links" : "others on that switch",
                                    rate_text(model), model.gbit_per_s()),
-                       is_sure ? reseat : std::string{"unless it is a slower adapter, "} + reseat,
+                       fmt::format("{}{}", is_sure ? "" : "unless it is a slower adapter, ", reseat),
                        wiring_.users_of(index),
                        cable.from_adapter};
     if (has_recovered(cable, model.gbit_per_s())) {
