@@ -9,6 +9,7 @@
 #include "core/files.hpp"
 #include "core/text.hpp"
 #include "judge/expectations.hpp"
+#include "judge/platforms.hpp"
 
 namespace shakedown::cli {
 namespace {
@@ -18,11 +19,8 @@ namespace fs = std::filesystem;
 constexpr Bytes largest_file = MiB;
 constexpr int longest_chain = 8;
 
-const std::map<std::string, std::string> platforms{
-#include "platforms.inc"
-};
-
 JsonText load(const std::string& name, const fs::path& folder, int depth) {
+  const auto& platforms = judge::platform_files();
   const std::string source = printable(name);
   if (depth == longest_chain)
     throw UsageError{source + " extends itself, or too long a chain of files", "check \"extends\""};
@@ -43,8 +41,8 @@ JsonText load(const std::string& name, const fs::path& folder, int depth) {
 
 std::vector<std::string> platform_names() {
   std::vector<std::string> names;
-  names.reserve(platforms.size());
-  for (const auto& [name, text] : platforms) names.push_back(name);
+  names.reserve(judge::platform_files().size());
+  for (const auto& [name, text] : judge::platform_files()) names.push_back(name);
   return names;
 }
 

@@ -51,6 +51,12 @@ class Reader {
     return value != nullptr ? value->get<std::string>() : "";
   }
 
+  bool flag(const char* key) {
+    const Json* value = find(key);
+    if (value != nullptr && !value->is_boolean()) refuse(key, "true or false, without quotes");
+    return value != nullptr && value->get<bool>();
+  }
+
   // One string, or a list of them.
   std::vector<std::string> texts(const char* key) {
     const Json* value = find(key);
@@ -85,7 +91,12 @@ class Reader {
 
 Floor parse_floor(const Json& json, const std::string& where) {
   Reader reader{json, where};
-  Floor floor{.match = reader.text("match"), .source = reader.text("source")};
+  Floor floor{.match = reader.text("match"),
+              .source = reader.text("source"),
+              .min_rated = reader.number("min_rated", 0, 1e15).value_or(0),
+              .gpu_model = reader.text("gpu_model"),
+              .needs_nvls = reader.flag("needs_nvls"),
+              .keeps_rating = reader.flag("keeps_rating")};
   const auto least = reader.number("min", 0, 1e15);
   const std::string size = reader.text("min_size");
   reader.finish();

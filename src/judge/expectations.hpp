@@ -18,6 +18,13 @@ struct Floor {
   double min = 0;     // 0 lifts the floor.
   Bytes min_size = 0;
   std::string source;  // Its own, else the name of the file that states it. Empty if there is neither.
+  // Where these do not hold, it matches nothing.
+  double min_rated = 0;   // The least rated speed of the route, in the test's unit.
+  std::string gpu_model;  // Words of the name.
+  bool needs_nvls = false;
+  bool keeps_rating = false;  // It adds to the rated and derived limits, and does not replace them.
+
+  bool has_conditions() const { return min_rated > 0 || !gpu_model.empty() || needs_nvls; }
 };
 
 struct Limits {

@@ -10,6 +10,7 @@
 #include "judge/ledger.hpp"
 #include "judge/nvlink_blame.hpp"
 #include "judge/omissions.hpp"
+#include "judge/platforms.hpp"
 #include "judge/retests.hpp"
 #include "judge/software_faults.hpp"
 #include "judge/uplinks.hpp"
@@ -118,6 +119,7 @@ Judgement judge(const Run& run) {
   Judgement judgement{.scope = scope_of(run)};
   record_speed_checks(run, standards, severities, judgement);
   uplinks.record_checks(judgement);
+  list_unused_platform(evidence, judgement.not_checked);
   list_unused_floors(evidence, standards, cases, judgement.not_checked);
   list_unchecked_speeds(run, standards, judgement.not_checked);
   uplinks.list_unchecked(judgement.not_checked);
@@ -152,6 +154,7 @@ Judgement preview(Run planned) {
     check.where.clear();
   }
   Cases mistakes;
+  list_unused_platform(evidence, judgement.not_checked);
   list_unused_floors(evidence, standards, mistakes, judgement.not_checked);
   check_hosts_are_in_fabric(planned, mistakes);
   for (Case& mistake : mistakes) judgement.findings.push_back(std::move(mistake.finding));

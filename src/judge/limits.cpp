@@ -68,6 +68,21 @@ Efficiency settable_efficiency(Rating::Setting setting, const Capacity& capacity
           ordered.fail == usual.fail ? on_c2c.fail : ordered.fail};
 }
 
+// From this size a collective's start no longer counts, and healthy ones reach 68% of their links, or 63% in
+// all-to-all. Many hosts may share uplinks by design, so over NICs those only warn sooner.
+Efficiency with_large_collectives(Efficiency usual, const Task& task, const Rating& rating) {
+  constexpr Bytes least_size = 4 * GiB;
+  constexpr int fewest_ranks = 4;
+  constexpr Efficiency ring{0.60, 0.55};
+  constexpr Efficiency exchange{0.45, 0.35};
+  if (task.test->bytes < least_size || rating.ranks < fewest_ranks) return usual;
+  if (rating.collective == Collective::alltoall) return rating.hop == Hop::peer_link ? exchange : usual;
+  if (rating.collective != Collective::all_reduce && rating.collective != Collective::all_gather &&
+      rating.collective != Collective::reduce_scatter)
+    return usual;
+  return rating.hop == Hop::all_nics && task.hosts.size() > 2 ? Efficiency{ring.fail, usual.fail} : ring;
+}
+
 }  // namespace
 
 PeerLimits peer_limits_for(const Test& test, Spread spread, const Limits& order) {
@@ -109,7 +124,7 @@ Limit limit_from_rating(const Task& task, const Rating& rating, const Capacity& 
                         const Limits& order) {
   const Efficiency efficiency = !capacity.on_nvlink ? rating.without_nvlink
                                 : rating.setting == Rating::Setting::none
-                                    ? rating.efficiency
+                                    ? with_large_collectives(rating.efficiency, task, rating)
                                     : settable_efficiency(rating.setting, capacity, order);
   return share_of(Against::rated, task, rating, capacity, efficiency);
 }

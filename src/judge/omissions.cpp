@@ -180,12 +180,15 @@ void list_unused_floors(const Evidence& evidence, const Standards& standards, Ca
         std::ranges::any_of(standards.cohorts(), is_replaced))
       continue;
     const std::string what = fmt::format("the floor on {}", floor.match);
+    if (std::ranges::count(not_checked, what, &NotChecked::what) > 0) continue;
     if (std::ranges::any_of(tests, is_matched)) {
       const bool is_too_small = std::ranges::none_of(
           tests, [&](const Test* test) { return is_matched(test) && test->bytes >= floor.min_size; });
-      not_checked.push_back({what, is_too_small ? fmt::format("it starts at {}, and no test was that large",
-                                                              format_size(floor.min_size))
-                                                : "no result of that kind could be held to it"});
+      not_checked.push_back(
+          {what, is_too_small
+                     ? fmt::format("it starts at {}, and no test was that large", format_size(floor.min_size))
+                 : floor.has_conditions() ? "it is for other hardware or settings than these"
+                                          : "no result of that kind could be held to it"});
       continue;
     }
     if (can_match_a_metric(floor.match)) {

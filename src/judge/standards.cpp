@@ -9,6 +9,7 @@
 #include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "judge/crowds.hpp"
+#include "judge/floors.hpp"
 #include "judge/nic_capacity.hpp"
 #include "judge/slow_ends.hpp"
 #include "model/metric_names.hpp"
@@ -146,7 +147,7 @@ void Standards::form_cohorts(const Capacities& capacities) {
   }
 }
 
-// A floor from the order takes the place of the rating.
+// A floor from the order takes the place of the rating, unless it says otherwise.
 void Standards::add_absolute_limit(Cohort& cohort, const std::optional<Capacity>& capacity) const {
   const Task& task = run_.tasks[cohort.first_task];
   const Test& test = *task.test;
@@ -154,14 +155,16 @@ void Standards::add_absolute_limit(Cohort& cohort, const std::optional<Capacity>
   const std::vector<const Gpu*> gpus = gpus_in(task, run_.inventory.hosts[task.hosts.front()]);
   if (!gpus.empty() && gpus.front()->mig) return;
   for (const Floor& floor : evidence_.expected.floors) {
+    if (!is_meant_for(floor, run_.inventory, task, capacity)) continue;
     const bool matches =
         matches_metric(floor.match, test.metric) ||
         (!cohort.metric_in_domain.empty() && matches_metric(floor.match, cohort.metric_in_domain));
     if (!test.lower_is_better && matches) cohort.floor = test.bytes >= floor.min_size ? &floor : nullptr;
   }
-  if (cohort.floor != nullptr) {
-    if (cohort.floor->min > 0) cohort.limits.push_back(limit_from_floor(*cohort.floor, test));
-  } else if (rating.hop == Hop::load_latency) {
+  if (cohort.floor != nullptr && cohort.floor->min > 0)
+    cohort.limits.push_back(limit_from_floor(*cohort.floor, test));
+  if (replaces_rating(cohort.floor)) return;
+  if (rating.hop == Hop::load_latency) {
     cohort.limits.push_back(limit_on_load_latency());
   } else if (capacity && test.bytes >= rating.least_size) {
     Limit limit = limit_from_rating(task, rating, *capacity, evidence_.expected.limits);
@@ -191,7 +194,7 @@ void Standards::add_derived_limits(const Capacities& capacities) {
   for (Cohort& cohort : cohorts_) {
     const Task& task = run_.tasks[cohort.first_task];
     const Rating& rating = cohort.metric.rating;
-    if (!rating.collective || cohort.floor != nullptr || task.test->bytes < rating.least_size) continue;
+    if (!rating.collective || replaces_rating(cohort.floor) || task.test->bytes < rating.least_size) continue;
     const auto from = [&](Basis basis, int times, const char* name) -> std::optional<Capacity> {
       const int gpus = basis == Basis::host_pair_collective ? gpus_per_host(cohort) : 0;
       const auto found = slowest.find({basis, cohort.model, gpus});

@@ -13,6 +13,7 @@ namespace {
 // From what healthy hardware reaches. Each warns well under the worst healthy figure that is published.
 constexpr Efficiency line_rate{0.85, 0.70};
 constexpr Efficiency full{0.70, 0.60};
+constexpr Efficiency duplex{0.60, 0.50};
 constexpr Efficiency high{0.50, 0.40};
 constexpr Efficiency by_sm{0.40, 0.15};
 constexpr Efficiency medium{0.30, 0.15};
@@ -61,7 +62,9 @@ Metric pair_copy(const Path& path) {
   return {.spread = path[4].starts_with("nv") ? Spread::steady : Spread::shared,
           .rating = {.hop = Hop::peer_link,
                      .multiple = both_ways ? 2.0 : 1.0,
-                     .efficiency = is_plain ? full : high,
+                     .efficiency = is_plain           ? full
+                                   : path[2] == "dma" ? duplex
+                                                      : high,
                      .without_nvlink = poor,
                      .setting = is_plain ? Rating::Setting::rated : Rating::Setting::none,
                      .least_size = fills_nvlink},
@@ -145,8 +148,11 @@ Metric gemm(const Path& path) {
                                 : path[1] == "fp8"  ? Arithmetic::fp8
                                 : path[1] == "int8" ? Arithmetic::int8
                                                     : Arithmetic::fp16;
-  return {Spread::compute,
-          {.hop = Hop::arithmetic, .efficiency = high, .without_nvlink = medium, .arithmetic = arithmetic}};
+  // Healthy modules reach up to 87% of their peak in 16 bits, and half of that must fail.
+  const Efficiency efficiency = arithmetic == Arithmetic::fp16 ? Efficiency{high.warn, 0.45} : high;
+  return {
+      Spread::compute,
+      {.hop = Hop::arithmetic, .efficiency = efficiency, .without_nvlink = medium, .arithmetic = arithmetic}};
 }
 
 // A loopback, and traffic both ways, load PCIe in both directions, where healthy parts differ widely.

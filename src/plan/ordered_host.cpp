@@ -40,6 +40,7 @@ constexpr UsualGpu usual_gpus[] = {
     {"b200", "NVIDIA B200", 100, 180, 7672, std::nullopt, 5, 18},
     {"gh200", "NVIDIA GH200 480GB", 90, 96, 4022.8, 1980, 5, 0, 1},
     {"gb200", "NVIDIA GB200", 100, 186, 7928, std::nullopt, 5, 18, 4, true},
+    {"gb300", "NVIDIA GB300", 103, 279, 7928, std::nullopt, 5, 18, 4, true},
 };
 
 // A card, or a part with other memory, shares only its architecture with the usual one.

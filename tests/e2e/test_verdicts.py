@@ -363,6 +363,18 @@ def test_a_slice_of_the_fault_campaign_names_every_fault():
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.parametrize("platform", ["hgx-b200", "gh200", "gb200-nvl72", "aws-p5"])
+def test_a_healthy_host_of_a_newer_platform_is_recognised_and_passes_its_file(tmp_path, platform):
+    names = "gpu0_to|cpu_to_gpu0|fp32|fp64|screen_memory|all_reduce|health"
+    arguments = ("--suite", "copy,gemm,screen,nccl,health", "--filter", names, "--size", "8GiB")
+    run = simulate(tmp_path, *arguments, platform=platform)
+    assert (run.code, run.report["findings"]) == (0, [])
+    assert any(f"add --expect {platform}" in gap["reason"] for gap in run.report["not_checked"])
+    ordered = json.loads(run.format("json", "--expect", platform))
+    assert (ordered["verdict"], ordered["findings"]) == ("pass", [])
+    assert shakedown("report", run.directory, "--expect", "hgx-h100").returncode == 1
+
+
 def test_a_slow_c2c_link_is_named_and_one_pcie_lane_is_not(tmp_path):
     faults = [
         fault("node1", "gpu1", "slow_c2c", 0.7),

@@ -35,18 +35,20 @@ std::string refusal_of(const std::string& text) {
 }
 
 TEST(OrderFile, RefusesABadValueAndNamesIt) {
-  for (const auto& [text, cause] : {std::pair{R"({"driver": 580.65})", "\"driver\" is wrong"},
-                                    {R"({"vbios": []})", "\"vbios\" is wrong"},
-                                    {R"({"nic_firmware": ["28", " "]})", "\"nic_firmware\" is wrong"},
-                                    {R"({"driver": {"is": "580"}})", "\"driver\" is wrong"},
-                                    {R"({"gpu_memory_gib": 85017493504})", "\"gpu_memory_gib\" is wrong"},
-                                    {R"({"host_memory_gib": "2T"})", "\"host_memory_gib\" is wrong"},
-                                    {R"({"cores_per_host": 1.5})", "whole number"},
-                                    {R"({"host_names": [7]})", "\"host_names\" is wrong"},
-                                    {R"({"host_names": ["a[1-3]", "A2"]})", "A2 twice"},
-                                    {R"({"host_names": "a[1-4000000000]"})", "more than 100000"},
-                                    {R"({"hostnames": ["a"]})", "docs/order.md"},
-                                    {"[]", "docs/order.md"}})
+  for (const auto& [text, cause] :
+       {std::pair{R"({"driver": 580.65})", "\"driver\" is wrong"},
+        {R"({"floors": [{"match": "*", "min": 1, "keeps_rating": "yes"}]})", "true or false"},
+        {R"({"vbios": []})", "\"vbios\" is wrong"},
+        {R"({"nic_firmware": ["28", " "]})", "\"nic_firmware\" is wrong"},
+        {R"({"driver": {"is": "580"}})", "\"driver\" is wrong"},
+        {R"({"gpu_memory_gib": 85017493504})", "\"gpu_memory_gib\" is wrong"},
+        {R"({"host_memory_gib": "2T"})", "\"host_memory_gib\" is wrong"},
+        {R"({"cores_per_host": 1.5})", "whole number"},
+        {R"({"host_names": [7]})", "\"host_names\" is wrong"},
+        {R"({"host_names": ["a[1-3]", "A2"]})", "A2 twice"},
+        {R"({"host_names": "a[1-4000000000]"})", "more than 100000"},
+        {R"({"hostnames": ["a"]})", "docs/order.md"},
+        {"[]", "docs/order.md"}})
     EXPECT_PRED2(says, refusal_of(text), cause);
   for (const char* list : {"a[3-1]", "a[1-2", "a]", "a[]", "a[1-2-3]", "a[x]", "a,,b", "a b", "a[[1]]"})
     EXPECT_PRED2(says, refusal_of(fmt::format(R"({{"host_names": "{}"}})", list)), "no list of hosts");
@@ -96,13 +98,13 @@ TEST(OrderFile, CreditsEachFloorToTheFileThatStatesIt) {
     return Lines{sources.end() - static_cast<std::ptrdiff_t>(count), sources.end()};
   };
   const std::string floor = R"("floors": [{"match": "gemm/*", "min": 1}])";
-  const std::string azure = "Azure health checks, nd96isr_h100_v5.conf";
+  const std::string published = parse(platform("hgx-h100")).floors.back().source;
   const JsonText site =
       extend_expectations(platform("hgx-h100"), file(R"({"extends": "hgx-h100", )" + floor + "}"));
-  EXPECT_EQ(last_sources(site, 2), (Lines{azure, ""}));
+  EXPECT_EQ(last_sources(site, 2), (Lines{published, ""}));
   const JsonText rack =
       extend_expectations(site, file(R"({"extends": "site.json", "name": "rack 4", )" + floor + "}"));
-  EXPECT_EQ(last_sources(rack, 3), (Lines{azure, "site.json", "rack 4"}));
+  EXPECT_EQ(last_sources(rack, 3), (Lines{published, "site.json", "rack 4"}));
   const JsonText named = file(R"({"name": "last year's run", )" + floor + "}");
   EXPECT_EQ(last_sources(named, 1), Lines{"last year's run"});
   EXPECT_EQ(last_sources(extend_expectations(named, file(R"({"extends": "old.json", )" + floor + "}")), 2),
