@@ -108,8 +108,9 @@ void write_verdict(std::ostream& out, const Run& run, const Judgement& judgement
   if (paths > 0) out << "; bad paths between hosts: " << paths;
   std::vector<std::string> components;
   for (const Finding& finding : judgement.findings) {
-    if (finding.severity == Severity::fail && finding.component)
-      components.push_back(place_of(finding, run.inventory));
+    if (finding.severity != Severity::fail || !finding.component) continue;
+    std::string place = place_of(finding, run.inventory);
+    if (std::ranges::count(components, place) == 0) components.push_back(std::move(place));
   }
   if (!components.empty()) out << "; failed between hosts: " << join_some(components);
   if (!run.took) out << "; the run did not reach its end";

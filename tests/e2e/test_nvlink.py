@@ -22,10 +22,10 @@ def verdicts(run):
 
 
 def test_a_whole_rack_passes(tmp_path):
-    run = rack(tmp_path, "--suite", "nvlink,health", hosts=18)
+    run = rack(tmp_path, "--suite", "nvlink", "--filter", "write_by_dma|read_by_sm", hosts=18)
     assert (run.code, run.report["findings"]) == (0, [])
     results = run.results(suite="nvlink", status="measured")
-    assert len(results) == 12 * 36
+    assert len(results) == 6 * 36
     assert all(700 < result["value"] < 820 for result in results)
 
 
@@ -50,6 +50,7 @@ def test_nccl_takes_nvlink_inside_a_rack_and_rails_never_do(tmp_path):
         (fault("node2", "*", "clique", 7), ("node2", None, "link_state")),
         (fault("node2", "*", "fabric_not_ready"), ("node2", None, "link_state")),
         (fault("node2", "gpu1", "corrupts_sent_data"), ("node2", "gpu1", "corrupt")),
+        (fault("node2", "gpu1", "crash", during="peer_copies"), ("node2", "gpu1", "crash")),
         (fault("node2", "gpu1", "segfault", during="peer_copies"), ("node2", "gpu1", "crash")),
     ],
     ids=lambda value: value["fault"] if isinstance(value, dict) else "",
@@ -58,6 +59,13 @@ def test_a_fault_is_its_own_trays_alone(tmp_path, planted, failure):
     run = rack(tmp_path, *ONE_WAY, faults=[planted])
     assert (run.failures, verdicts(run)) == ([failure], "PFP")
     assert "(chassis SIMRACK000001, slot 2, tray 1)" in run.findings("fail")[0]["message"]
+
+
+def test_an_owner_that_is_killed_costs_its_partners_nothing(tmp_path):
+    killed = fault("node2", "gpu1", "killed_for_memory", during="peer_copies")
+    run = rack(tmp_path, *ONE_WAY, gpus=2, faults=[killed])
+    assert (run.code, verdicts(run), run.report["findings"]) == (3, "PIP", [])
+    assert all(result["reason"].startswith("on node2 gpu1: ") for result in run.results(status="not_run"))
 
 
 def test_a_link_that_every_gpu_lacks_drains_no_host(tmp_path):

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <exception>
 #include <nlohmann/json.hpp>
 #include <optional>
 
@@ -19,6 +20,8 @@ struct Holdings {
   copy::Pool pool;
   std::optional<gpu::ShareableMemory> lent;
 };
+
+struct OtherEndFailed : std::exception {};
 
 // One end of a test. Each lends the other a buffer, and then copies to or from the other's in its turn.
 class End {
@@ -56,8 +59,7 @@ class End {
   copy::GpuContext& at_gpu() { return holdings_.pool.context_of(gpu_); }
 
   // Does a step and returns the other end's answer to its own. A step that fails is reported only once the
-  // other has answered. Its death would explain any failure, wrong data too; and if it lives, it is not left
-  // waiting.
+  // other has answered again, since its death would explain any failure, wrong data too.
   template <typename Step>
   Json exchange(Step step) {
     std::string own;
@@ -65,11 +67,13 @@ class End {
       own = step().dump();
     } catch (const std::exception&) {
       context_.all_gather("");
+      context_.all_gather("");
       throw;
     }
     const std::string other = context_.all_gather(own).at(context_.member.index == 0 ? 1 : 0);
-    if (other.empty()) throw NotRun{"the other GPU could not go on", "see what its host reports"};
-    return Json::parse(other);
+    if (!other.empty()) return Json::parse(other);
+    context_.all_gather("");
+    throw OtherEndFailed{};
   }
 
   Json lend() {
@@ -138,6 +142,11 @@ class End {
 
 }  // namespace
 
-Measurement measure(TaskContext& context) { return End{context}.measure(); }
+Measurement measure(TaskContext& context) try {
+  return End{context}.measure();
+} catch (const OtherEndFailed&) {
+  // The task's result is that end's failure, which an error from here could hide.
+  return {};
+}
 
 }  // namespace shakedown::suites::nvlink
