@@ -5,7 +5,6 @@
 #include "core/text.hpp"
 #include "judge/nic_paths.hpp"
 #include "model/c2c.hpp"
-#include "model/result_readings.hpp"
 #include "model/typed_readings.hpp"
 
 namespace shakedown::judge {
@@ -29,8 +28,7 @@ std::optional<Advice> advice_for_superchip(Resource resource, ComponentKind part
 }
 
 Advice advice_for(Resource resource, ComponentKind part, const Host& host) {
-  const auto has_c2c = [](const Gpu& gpu) { return expected_c2c(gpu, state_of(gpu)).has_value(); };
-  if (std::ranges::any_of(host.gpus, has_c2c)) {
+  if (has_grace(host)) {
     if (auto advice = advice_for_superchip(resource, part)) return *advice;
   }
   if (part == ComponentKind::numa)

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "judge/inspection.hpp"
+#include "model/c2c.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -28,13 +29,21 @@ struct Usual {
 
 struct Capacity {
   double gib = 0;
-  double usable_gib = 0;  // Without the nodes that the job may not use, or that are a GPU's memory.
+  double usable_gib = 0;  // Without the nodes that the job may not use.
   double cores = 0;       // Only the job's are known.
 };
+
+// On Grace, a node that has neither cores nor a GPU is a GPU's memory, which comes and goes with its driver.
+bool is_gpu_memory(const Host& host, const NumaNode& node) {
+  const auto is_on_it = [&](const PciDevice& gpu) { return gpu.numa == node.id; };
+  return node.cores.empty() && !node.holds_host_memory && has_grace(host) &&
+         std::ranges::none_of(host.gpus, is_on_it) && std::ranges::none_of(host.unseen_gpus, is_on_it);
+}
 
 Capacity capacity_of(const Host& host) {
   Capacity capacity;
   for (const NumaNode& node : host.numa_nodes) {
+    if (is_gpu_memory(host, node)) continue;
     capacity.gib += to_gib(node.memory);
     if (node.holds_host_memory) capacity.usable_gib += to_gib(node.memory);
     capacity.cores += static_cast<double>(node.cores.size());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/gpu_specs.hpp"
+#include "model/result_readings.hpp"
 
 namespace shakedown {
 
@@ -20,6 +21,11 @@ std::optional<C2cLinks> expected_c2c(const Gpu& gpu, const GpuState& state) {
   const int links = std::max(listed.fitted, of_model.fitted);
   if (links == 0) return std::nullopt;
   return C2cLinks{links, links, std::max(listed.gb_per_s, of_model.gb_per_s)};
+}
+
+bool has_grace(const Host& host) {
+  return std::ranges::any_of(host.gpus,
+                             [](const Gpu& gpu) { return expected_c2c(gpu, state_of(gpu)).has_value(); });
 }
 
 }  // namespace shakedown

@@ -16,4 +16,7 @@ std::optional<C2cLinks> c2c_of_model(std::string_view model);
 // whose host copies cross PCIe. The speed is 0 if it is unknown.
 std::optional<C2cLinks> expected_c2c(const Gpu& gpu, const GpuState& state);
 
+// Whether any of its GPUs has C2C links.
+bool has_grace(const Host& host);
+
 }  // namespace shakedown

@@ -74,6 +74,17 @@ TEST(Grace, ADriverThatHidesC2cLeavesItUncheckedAndStillNoPcieRuleApplies) {
   EXPECT_NE(inspected.why_not("C2C links up"), "");
 }
 
+TEST(Grace, AGpusMemoryCountsNeitherForNorAgainstAHostsMemory) {
+  order_test::Fleet fleet = trays();
+  for (std::size_t host = 0; host < 3; ++host) {
+    fleet.host(host).numa_nodes = {{.id = 0, .cores = {{0}}, .memory = 480 * GiB, .holds_host_memory = true},
+                                   {.id = 2, .memory = host == 0 ? 0 : 184 * GiB}};
+  }
+  EXPECT_EQ(fleet.inspect().findings, Lines{});
+  EXPECT_EQ(fleet.inspect(R"({"host_memory_gib": 600})").findings,
+            (Lines{"fail missing node1", "fail missing node2", "fail missing node3"}));
+}
+
 // Every one-way copy with the host runs at `gb_per_s`.
 fleets::Fleet copying_at(const std::string& model, int hosts, double gb_per_s) {
   fleets::Fleet fleet{
