@@ -6,6 +6,7 @@
 #include "cli/expectation_files.hpp"
 #include "cli/fabric_input.hpp"
 #include "cli/inputs.hpp"
+#include "cli/live_findings.hpp"
 #include "cli/progress.hpp"
 #include "cli/report_files.hpp"
 #include "core/error.hpp"
@@ -51,6 +52,13 @@ class RunDirector : public run::Director {
     return plan::estimate_time(steps, inventory).steps;
   }
   void show(const run::Progress& progress) override { progress_.show(progress); }
+  bool watch(const Run& run, std::size_t task, const Result& result) override {
+    const std::string news = live_findings_.news_in(run, task, result);
+    if (news.empty()) return false;
+    progress_.clear();
+    std::cerr << news << std::flush;
+    return true;
+  }
   void save(const Run& run) override { write_report_files(directory_, run, judge::judge(run)); }
 
   int conclude(const Run& run, bool print_summary) override {
@@ -70,6 +78,7 @@ class RunDirector : public run::Director {
   std::vector<Suite> suites_;
   FabricInput fabric_;
   ProgressLine progress_{run::errors_reach_a_terminal(), run::end_of_job()};
+  LiveFindings live_findings_;
 };
 
 // "shakedown-20260131T120000Z", with a number added if two runs start in one second.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
 #include <limits>
@@ -17,18 +18,24 @@ class TimeSeries {
 
   explicit TimeSeries(Seconds interval) : interval_{interval} {}
 
-  // Goes on from the means of an earlier series, each of which stood for about `weight` values.
-  TimeSeries(Seconds interval, const std::vector<double>& means, double weight) : interval_{interval} {
-    for (const double mean : means)
+  // Goes on from the means of an earlier series, which ended at `end`.
+  TimeSeries(Seconds interval, const std::vector<double>& means, Seconds end) : interval_{interval} {
+    for (const double mean : means) {
+      const double weight = overlap(points_.size(), Seconds{0}, end);
       points_.push_back(std::isnan(mean) ? Point{} : Point{mean * weight, weight});
+    }
   }
 
-  void add(Seconds at, double value) {
-    while (at / interval_ >= most_points) halve();
-    const auto index = static_cast<std::size_t>(at / interval_);
-    if (index >= points_.size()) points_.resize(index + 1);
-    points_[index].sum += value;
-    ++points_[index].count;
+  // A value that held from one time to another. It counts in each interval for as long as it held there.
+  void add(Seconds from, Seconds to, double value) {
+    while (to / interval_ > most_points) halve();
+    const auto end = static_cast<std::size_t>(std::ceil(to / interval_));
+    if (end > points_.size()) points_.resize(end);
+    for (auto index = static_cast<std::size_t>(from / interval_); index < end; ++index) {
+      const double weight = overlap(index, from, to);
+      points_[index].sum += value * weight;
+      points_[index].weight += weight;
+    }
   }
 
   Seconds interval() const { return interval_; }
@@ -38,21 +45,26 @@ class TimeSeries {
     std::vector<double> means;
     means.reserve(points_.size());
     for (const Point& point : points_)
-      means.push_back(point.count > 0 ? point.sum / point.count : std::numeric_limits<double>::quiet_NaN());
+      means.push_back(point.weight > 0 ? point.sum / point.weight : std::numeric_limits<double>::quiet_NaN());
     return means;
   }
 
  private:
   struct Point {
     double sum = 0;
-    double count = 0;
+    double weight = 0;
   };
+
+  double overlap(std::size_t index, Seconds from, Seconds to) const {
+    const Seconds start = interval_ * static_cast<double>(index);
+    return std::max(0.0, (std::min(to, start + interval_) - std::max(from, start)).count());
+  }
 
   void halve() {
     std::vector<Point> merged((points_.size() + 1) / 2);
     for (std::size_t index = 0; index < points_.size(); ++index) {
       merged[index / 2].sum += points_[index].sum;
-      merged[index / 2].count += points_[index].count;
+      merged[index / 2].weight += points_[index].weight;
     }
     points_ = std::move(merged);
     interval_ *= 2;

@@ -16,6 +16,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "journal/checkpoints.hpp"
 #include "journal/launch_records.hpp"
 #include "journal/result_parser.hpp"
 #include "model/fabric.hpp"
@@ -125,12 +126,16 @@ void add_note(History& history, const Json& record) {
 }
 
 // Records of other types are from a later release, and are passed over.
-void add_record(History& history, KnownTests& known, const Json& record) {
+void add_record(History& history, KnownTests& known, PendingChanges& changes, const Json& record,
+                std::size_t line) {
   Run& run = history.run;
   history.elapsed = Seconds{record.value("at_s", history.elapsed.count())};
   const auto& type = record.at("type").get_ref<const std::string&>();
   if (type == "result") {
     add_result(run, record);
+    changes.drop(to_index(record.at("task")));
+  } else if (type == "checkpoint") {
+    changes.add(run, record, dump(record), line);
   } else if (type == "plan") {
     add_plan(run, history.steps, known, record);
   } else if (type == "start") {
@@ -207,6 +212,7 @@ History read_history(std::istream& lines, const std::string& name, std::size_t m
   Run& run = history.run;
   run.info = read_header(header, name);
   KnownTests known;
+  PendingChanges changes;
   std::size_t number = 1;
   std::vector<std::string> damaged;
   for_each_line(lines, name, [&](Line& line) {
@@ -214,13 +220,15 @@ History read_history(std::istream& lines, const std::string& name, std::size_t m
     try {
       if (line.parsed) {
         run.results.at(line.parsed->task) = std::move(line.parsed->result);
-      } else if (!trim(line.text).empty()) {
-        add_record(history, known, parse_json(line.text, name));
+        changes.drop(line.parsed->task);
+      } else if (!trim(line.text).empty() && !changes.add_line(history, line.text, number)) {
+        add_record(history, known, changes, parse_json(line.text, name), number);
       }
     } catch (const std::exception&) {
       damaged.push_back(std::to_string(number));
     }
   });
+  for (const std::size_t line : changes.apply_to(run)) damaged.push_back(std::to_string(line));
   if (!damaged.empty()) {
     // A lost line may have held a failure.
     run.took.reset();

@@ -14,6 +14,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "journal/checkpoints.hpp"
 #include "journal/launch_records.hpp"
 #include "journal/reader.hpp"
 #include "journal/records.hpp"
@@ -197,8 +198,19 @@ void Journal::start(const std::vector<std::size_t>& tasks) {
 }
 
 void Journal::record(std::size_t task, Result result) {
-  run_.results.at(task) = std::move(result);
-  append(result_record(task, *run_.tasks[task].test, run_.results[task], elapsed()));
+  if (watcher_) watcher_(run_, task, result);
+  write_result(task, std::move(result));
+}
+
+void Journal::offer(std::size_t task, Result checkpoint) {
+  if (watcher_ && watcher_(run_, task, checkpoint)) write_result(task, std::move(checkpoint));
+}
+
+void Journal::write_result(std::size_t task, Result result) {
+  const Result earlier = std::exchange(run_.results.at(task), std::move(result));
+  std::optional<std::string> change = change_record(task, earlier, run_.results[task], elapsed());
+  append(change ? std::move(*change)
+                : result_record(task, *run_.tasks[task].test, run_.results[task], elapsed()));
 }
 
 void Journal::store(Run whole) {

@@ -3,7 +3,10 @@
 #include <chrono>
 #include <cstddef>
 #include <filesystem>
+#include <functional>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "journal/format.hpp"
 #include "journal/history.hpp"
@@ -43,6 +46,11 @@ class Journal {
   void start(const std::vector<std::size_t>& tasks);
   // A later result for the same task replaces an earlier one, which was a checkpoint.
   void record(std::size_t task, Result result);
+  // Records a checkpoint only if the watcher finds news in it.
+  void offer(std::size_t task, Result checkpoint);
+  // Sees each result before it is recorded, and says whether it holds news.
+  using Watcher = std::function<bool(const Run& run, std::size_t task, const Result& result)>;
+  void set_watcher(Watcher watcher) { watcher_ = std::move(watcher); }
   void note(Finding finding);
   void record(Xid xid);
   void record(XidWatch watch);
@@ -61,6 +69,7 @@ class Journal {
 
  private:
   void append(std::string line);
+  void write_result(std::size_t task, Result result);
   void append_plan(std::size_t first, std::size_t end, bool continues);
   [[noreturn]] void fail();
 
@@ -69,6 +78,7 @@ class Journal {
   int file_ = -1;
   bool broken_ = false;
   std::optional<Bytes> whole_length_;  // Where the file is to be cut before the next write.
+  Watcher watcher_;
   History history_;
   Run& run_ = history_.run;
   std::chrono::steady_clock::time_point opened_ = std::chrono::steady_clock::now();

@@ -22,6 +22,8 @@ const char* reason_for(Gap gap) {
       return "the run has no soak";
     case Gap::short_soak:
       return "the soak was too short";
+    case Gap::alone_in_soak:
+      return "there are no peers to compare with";
     case Gap::not_ordered:
       return "no order states it";
     case Gap::limited_size:
@@ -114,6 +116,7 @@ Check CheckLog::summarize(const Tally& tally) const {
   const Rule& rule = tally.rule;
   const bool is_match = rule.bound == Bound::match;
   Check check{.name = rule.name,
+              .against = rule.against,
               .limit = is_match ? 0 : rule.limit,
               .only_warns = rule.only_warns,
               .unit = is_match ? "mismatches" : rule.unit,

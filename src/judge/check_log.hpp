@@ -25,6 +25,7 @@ struct Rule {
   std::string unit;
   std::string source;
   bool only_warns = false;
+  Against against = Against::exact;
 
   Severity severity() const { return only_warns ? Severity::warn : Severity::fail; }
 };
@@ -38,6 +39,7 @@ enum class Gap {
   no_health_suite,
   no_soak,
   short_soak,
+  alone_in_soak,
   not_ordered,
   limited_size,
   partial,

@@ -50,12 +50,12 @@ void add_readings(Evidence& evidence, std::size_t task) {
   auto& gpus = evidence.gpus[host];
   add_host_copy(gpus, test, result.value);
   ResultReadings readings = readings_of(test, result);
+  evidence.elapsed = std::max(evidence.elapsed, readings.elapsed);
   for (GpuReadings& read : readings.gpus) {
     if (!gpus.contains(read.gpu)) continue;
     GpuEvidence& gpu = gpus[read.gpu];
     if (read.telemetry) gpu.telemetry.emplace_back(task, std::move(*read.telemetry));
-    if (!read.gemm_tflops.empty()) gpu.soak_gemm.emplace_back(task, std::move(read.gemm_tflops));
-    evidence.elapsed = std::max(evidence.elapsed, read.elapsed);
+    for (const SeriesLine& line : read.series) gpu.trends.push_back(trend_of(task, line));
     if (!read.state) continue;
     if (read.start) {
       add_interval(evidence.run, gpu.earlier, {std::move(*read.start), std::move(*read.state), task});
@@ -65,6 +65,7 @@ void add_readings(Evidence& evidence, std::size_t task) {
     gpu.after_task = task;
   }
   for (auto& [index, nic] : evidence.nics[host]) {
+    for (const SeriesLine& line : readings.nic_series[index]) nic.trends.push_back(trend_of(task, line));
     if (!readings.nics.contains(index)) continue;
     if (readings.nic_starts.contains(index)) {
       add_interval(evidence.run, nic.earlier, {readings.nic_starts[index], readings.nics[index], task});

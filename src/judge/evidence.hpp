@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "judge/expectations.hpp"
+#include "judge/soak_trend.hpp"
 #include "model/nvlink_domains.hpp"
 #include "model/readings.hpp"
 #include "model/result_readings.hpp"
@@ -25,7 +26,7 @@ struct GpuEvidence {
   std::size_t after_task = 0;
   std::vector<Interval<GpuState>> earlier;  // In a sign-off, from the runs before the part's last.
   std::vector<std::pair<std::size_t, Telemetry>> telemetry;  // With the task of each.
-  std::vector<std::pair<std::size_t, std::vector<double>>> soak_gemm;
+  std::vector<Trend> trends;
   PlannedReadings planned;
   double best_host_copy_gb_per_s = 0;  // One way.
   // The order's, else the better of what most GPUs of its model support and what this one and its slot do.
@@ -40,6 +41,7 @@ struct NicEvidence {
   std::optional<NicState> after;
   std::size_t after_task = 0;
   std::vector<Interval<NicState>> earlier;
+  std::vector<Trend> trends;
   bool after_is_planned = false;
   bool serves_a_gpu = false;
   int adapters_per_gpu = 1;  // On its host. The order states their rate together.

@@ -32,6 +32,8 @@ const char* fix_for_part(Kind kind, ComponentKind part) {
   return "drain the host, and send the vendor the Xid lines of its kernel log";
 }
 
+bool is_host_memory(const Component& part) { return part.kind == ComponentKind::numa; }
+
 class Tracer {
  public:
   Tracer(const Run& run, Cases& cases) : run_{run}, sites_{run.inventory}, cases_{cases} {
@@ -193,7 +195,8 @@ class Tracer {
     }
     const std::string suspects = list_components(run_.inventory, blame.components);
     const bool is_in_one_host = finding.host && !finding.peer;
-    if (is_in_one_host && is_between_gpus_over_pcie(blame)) {
+    const bool suspects_memory = is_in_one_host && std::ranges::any_of(blame.components, is_host_memory);
+    if (is_in_one_host && !suspects_memory && is_between_gpus_over_pcie(blame)) {
       finding.message += fmt::format("; it happens between {}, over PCIe", suspects);
       finding.fix =
           "an IOMMU or ACS that redirects peer traffic does this to good GPUs: turn ACS off and set the "
@@ -202,6 +205,12 @@ class Tracer {
       return;
     }
     finding.message += "; the evidence does not single out one of " + suspects;
+    if (suspects_memory) {
+      finding.fix =
+          "drain the host, test that node's DIMMs, and check the PCIe error counters on the way to the GPU "
+          "before replacing it";
+      return;
+    }
     finding.fix = is_in_one_host && blame.components.size() > 2
                       ? "look for what these GPUs share before replacing any: the fabric manager's log, the "
                         "NVSwitches, the driver and the kernel log"
@@ -215,7 +224,17 @@ class Tracer {
            !task.test->nics.empty() && task.hosts.size() == 2;
   }
 
+  // A soak names host memory only if the GPU's own products and memory were right, so the GPU is no likelier.
+  void keep_host_memory_in_doubt(Blame& blame, const Tasks& tasks) const {
+    for (const std::size_t task : tasks) {
+      if (run_.tasks[task].test->duration == Seconds{0}) return;
+    }
+    std::vector<Component> suspects = suspects_of(run_.tasks[tasks.front()], run_.results[tasks.front()]);
+    if (std::ranges::any_of(suspects, is_host_memory)) blame = {Shape::undecided, std::move(suspects)};
+  }
+
   void add_cases(Blame blame, const Tasks& tasks) {
+    keep_host_memory_in_doubt(blame, tasks);
     if (blame.shape == Shape::part) blame.components = {narrow_to_nic(blame.components.front(), tasks)};
     std::map<Kind, Tasks> by_kind;
     for (const std::size_t task : tasks) by_kind[*run_.results[task].fault].push_back(task);

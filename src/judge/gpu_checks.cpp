@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "core/statistics.hpp"
 #include "core/text.hpp"
 #include "judge/gpu_state_checks.hpp"
 #include "judge/inspection.hpp"
@@ -10,8 +9,6 @@
 
 namespace shakedown::judge {
 namespace {
-
-constexpr std::size_t fewest_soak_readings = 10;
 
 std::string text_of(const std::optional<int>& number) { return number ? std::to_string(*number) : "unknown"; }
 
@@ -44,7 +41,7 @@ bool knows_throttles(const GpuEvidence& own) {
 bool lasts(int count, int readings) { return count > 1 && 4 * count >= readings; }
 
 // Being at the power cap is what a healthy GPU does at full load, so it is no reason here.
-bool check_throttling(const GpuInspection& at) {
+void check_throttling(const GpuInspection& at) {
   std::map<Throttle, int> reasons;
   const std::pair<std::size_t, Telemetry>* worst = nullptr;
   int most = 0;
@@ -71,7 +68,7 @@ bool check_throttling(const GpuInspection& at) {
     } else {
       at.all.log.skip(rule, at.part, reading_gap(at.own.planned.telemetry, !at.own.telemetry.empty()));
     }
-    return false;
+    return;
   }
   at.all.log.record(rule, at.part, most, is_sustained ? Outcome::fail : Outcome::warn);
   std::vector<std::string> names;
@@ -86,45 +83,6 @@ bool check_throttling(const GpuInspection& at) {
          reasons.contains(Throttle::power_brake) ? "check the power supplies and their cables"
                                                  : "check the fans, the airflow and the heat sink's seating",
          {worst->first}, downstream_of(Resource::compute));
-  return true;
-}
-
-// Drift on a GPU that `is_throttled` joins the finding about that.
-void check_drift(const GpuInspection& at, bool is_throttled) {
-  const Limits& limits = at.all.order.limits;
-  const Rule rule{"GEMM drift in the soak", Bound::at_most, limits.compute_fail * 100, "%",
-                  "its own rate early in the soak"};
-  bool was_checked = false;
-  for (const auto& [task, rates] : at.own.soak_gemm) {
-    if (rates.size() < fewest_soak_readings) continue;
-    // The first tenth is left out, since every GPU is faster while it warms up.
-    const auto fifth = static_cast<std::ptrdiff_t>(rates.size() / 5);
-    const double early = median({rates.begin() + fifth / 2, rates.begin() + fifth / 2 + fifth});
-    const double late = median({rates.end() - fifth, rates.end()});
-    if (!(early > 0)) continue;
-    const double drop = 1 - late / early;
-    const Outcome outcome = drop > limits.compute_fail   ? Outcome::fail
-                            : drop > limits.compute_warn ? Outcome::warn
-                                                         : Outcome::pass;
-    at.all.log.record(rule, at.part, std::max(drop, 0.0) * 100, outcome);
-    was_checked = true;
-    if (outcome == Outcome::pass) continue;
-    const std::string message = fmt::format("GEMM fell by {:.0f}% during the soak, from {} to {} TFLOP/s",
-                                            drop * 100, format_value(early), format_value(late));
-    Finding& finding =
-        is_throttled
-            ? at.all.cases.back().finding
-            : at.add(Severity::warn, Kind::slow, "",
-                     "check this GPU's cooling, and compare its temperature with its neighbours'", {task})
-                  .finding;
-    finding.message += is_throttled ? "; " + message : message;
-    if (outcome == Outcome::fail) finding.severity = Severity::fail;
-  }
-  if (was_checked) return;
-  at.all.log.skip(rule, at.part,
-                  !at.own.soak_gemm.empty()    ? Gap::short_soak
-                  : at.own.planned.gemm_series ? Gap::unfinished
-                                               : Gap::no_soak);
 }
 
 void check_settings(const GpuInspection& at) {
@@ -201,8 +159,7 @@ void inspect_gpus(Inspection& inspection) {
                              inspection.evidence.gpus[host].at(gpu.index)};
       check_other_processes(at);
       inspect_gpu_links(at);
-      const bool is_throttled = check_throttling(at);
-      check_drift(at, is_throttled);
+      check_throttling(at);
       check_settings(at);
       inspect_gpu_errors(at);
       inspect_gpu_state(at, nvlink_speeds);
@@ -211,6 +168,7 @@ void inspect_gpus(Inspection& inspection) {
   }
   inspect_xids(inspection);
   inspect_aer_counters(inspection);
+  inspect_soaked_gpus(inspection);
 }
 
 }  // namespace shakedown::judge

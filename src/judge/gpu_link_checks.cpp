@@ -17,16 +17,26 @@ std::set<Resource> slowed_by_pcie(const GpuEvidence& own) {
   return slowed;
 }
 
-// A link trains anew at each boot, so of a sign-off's runs only the last that read it counts.
-const Reading* best_link_reading(const Run& run, const GpuEvidence& own) {
-  const Reading* best = nullptr;
+// An idle GPU slows its link, so the best reading counts, unless a test that kept the link busy saw worse. A
+// link trains anew at each boot, so of a sign-off's runs only the last that read it counts.
+const Reading* link_reading_under_load(const Run& run, const GpuEvidence& own) {
+  const auto speed = [](const Reading* reading) { return reading->second.link->gb_per_s(); };
+  const Reading* chosen = nullptr;
   for (const Reading& reading : own.telemetry) {
-    if (reading.second.link &&
-        (best == nullptr || origin_of(run, reading.first) != origin_of(run, best->first) ||
-         reading.second.link->gb_per_s() >= best->second.link->gb_per_s()))
-      best = &reading;
+    if (reading.second.link && (chosen == nullptr || speed(&reading) >= speed(chosen) ||
+                                origin_of(run, reading.first) != origin_of(run, chosen->first)))
+      chosen = &reading;
   }
-  return best;
+  for (const Reading& reading : own.telemetry) {
+    if (!reading.second.link || origin_of(run, reading.first) != origin_of(run, chosen->first)) continue;
+    const Test& test = *run.tasks[reading.first].test;
+    // A short copy may end before the link has changed its generation, but idling never takes lanes away.
+    const bool was_busy =
+        planned_readings(test, run.info.options).gpu_state ||
+        (test.resource == Resource::pcie && reading.second.link->width < chosen->second.link->width);
+    if (was_busy && speed(&reading) < speed(chosen)) chosen = &reading;
+  }
+  return chosen;
 }
 
 bool check_pcie_link(const GpuInspection& at) {
@@ -39,14 +49,14 @@ bool check_pcie_link(const GpuInspection& at) {
   const Rule generation =
       rule_for("PCIe link generation", "", at.all.order.pcie_generation, &PcieLink::generation);
   const Rule width = rule_for("PCIe link width", "lanes", at.all.order.pcie_width, &PcieLink::width);
-  const Reading* best = best_link_reading(at.all.evidence.run, at.own);
-  if (best == nullptr || !expected) {
+  const Reading* loaded = link_reading_under_load(at.all.evidence.run, at.own);
+  if (loaded == nullptr || !expected) {
     const Gap gap = reading_gap(at.own.planned.telemetry, !at.own.telemetry.empty());
     at.all.log.skip(generation, at.part, gap);
     at.all.log.skip(width, at.part, gap);
     return false;
   }
-  const PcieLink& link = *best->second.link;
+  const PcieLink& link = *loaded->second.link;
   const bool is_older = at.all.log.breaks(generation, at.part, link.generation);
   const bool is_narrower = at.all.log.breaks(width, at.part, link.width);
   if (!is_older && !is_narrower) return false;
@@ -56,7 +66,7 @@ bool check_pcie_link(const GpuInspection& at) {
                      "expectation file",
                      is_socketed(at.gpu) ? "power-cycle the host, or have the GPU baseboard reseated"
                                          : "reseat the GPU or its riser"),
-         {best->first}, slowed_by_pcie(at.own));
+         {loaded->first}, slowed_by_pcie(at.own));
   return true;
 }
 

@@ -54,6 +54,9 @@ Rule error_rate_rule(Seconds elapsed, std::string name, std::optional<double> st
 void inspect_gpu_links(const GpuInspection& at);
 void inspect_gpu_errors(const GpuInspection& at);
 void inspect_gpus(Inspection& inspection);
+// These two come after the other checks of the same parts, whose findings may explain a slow series.
+void inspect_soaked_gpus(Inspection& inspection);
+void inspect_soaked_nics(Inspection& inspection);
 void inspect_port_counters(Inspection& inspection, const Component& part, const Nic& nic);
 void inspect_nics(Inspection& inspection);
 void inspect_hosts(Inspection& inspection);

@@ -222,6 +222,7 @@ void inspect_nics(Inspection& inspection) {
                    "unknown, since it could not be read: port errors of " + join_some(without_counters),
                    "check /sys/class/infiniband; a virtual function may have no counters");
   }
+  inspect_soaked_nics(inspection);
 }
 
 }  // namespace shakedown::judge

@@ -145,6 +145,8 @@ void list_metrics(const Run& run, const Standards& standards, std::vector<NotChe
            !run.tasks[task].retest_of && !is_uplink_flow(*run.tasks[task].test);
   };
   for (const Test* test : distinct_tests(run, is_unjudged)) {
+    // A soak is judged by its series.
+    if (test->duration > Seconds{0}) continue;
     if (test->tolerance != Tolerance::unjudged) {
       list(test->metric, "it ran without some of its members");
     } else if (judged.contains(test->metric)) {

@@ -15,15 +15,27 @@ const Json& at(const Json& object, const char* key) {
   return found == object.end() ? nothing : *found;
 }
 
-std::vector<double> line_of(const Json& series, const char* name) {
-  std::vector<double> values;
-  for (const Json& line : at(series, "lines")) {
-    if (at(line, "name") != name) continue;
-    for (const Json& value : at(line, "values")) {
-      if (value.is_number()) values.push_back(value);
+Seconds seconds_at(const Json& object, const char* key) {
+  const Json& value = at(object, key);
+  return Seconds{value.is_number() ? value.get<double>() : 0};
+}
+
+std::vector<SeriesLine> lines_of(const Json& series) {
+  const auto text = [](const Json& value) { return value.is_string() ? value.get<std::string>() : ""; };
+  std::vector<SeriesLine> lines;
+  for (const Json& stored : at(series, "lines")) {
+    SeriesLine line{text(at(stored, "name")), text(at(stored, "unit")), seconds_at(series, "interval_s")};
+    for (const Json& value : at(stored, "values")) {
+      if (value.is_number()) line.values.push_back(value);
     }
+    if (!line.values.empty()) lines.push_back(std::move(line));
   }
-  return values;
+  return lines;
+}
+
+void add_nic_series(const Json& details, ResultReadings& readings) {
+  if (const Json& nic = at(details, "nic"); nic.is_number_integer())
+    readings.nic_series[decode<int>(nic)] = lines_of(at(details, "series"));
 }
 
 GpuReadings gpu_readings(const Test& test, const Json& details) {
@@ -35,9 +47,8 @@ GpuReadings gpu_readings(const Test& test, const Json& details) {
   if (const Json& state = at(details, "state"); state.is_object()) readings.state = decode<GpuState>(state);
   if (const Json& start = at(details, "start_state"); start.is_object())
     readings.start = decode<GpuState>(start);
-  if (const Json& elapsed = at(details, "elapsed_s"); elapsed.is_number())
-    readings.elapsed = Seconds{elapsed.get<double>()};
-  readings.gemm_tflops = line_of(at(details, "series"), "gemm");
+  readings.elapsed = seconds_at(details, "elapsed_s");
+  readings.series = lines_of(at(details, "series"));
   return readings;
 }
 
@@ -65,6 +76,10 @@ ResultReadings readings_of(const Test& test, const Result& result) {
   } else if (details.contains("telemetry")) {
     readings.gpus.push_back(gpu_readings(test, details));
   }
+  add_nic_series(details, readings);
+  for (const Json& member : at(details, "members")) add_nic_series(member, readings);
+  readings.elapsed = seconds_at(details, "elapsed_s");
+  for (const GpuReadings& gpu : readings.gpus) readings.elapsed = std::max(readings.elapsed, gpu.elapsed);
   readings.nics = nic_states(at(details, "nics"));
   readings.nic_starts = nic_states(at(details, "nic_start_states"));
   return readings;

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "model/readings.hpp"
@@ -10,19 +11,29 @@
 // The sensors' readings that results and the inventory store as JSON, in their typed form.
 namespace shakedown {
 
+// One quantity over the course of a soak, as means over equal intervals.
+struct SeriesLine {
+  std::string name;
+  std::string unit;
+  Seconds interval{0};
+  std::vector<double> values;
+};
+
 struct GpuReadings {
   int gpu = -1;
   std::optional<Telemetry> telemetry;
-  std::optional<GpuState> state;    // At the test's end, or at its last checkpoint.
-  std::vector<double> gemm_tflops;  // Over the course of a soak.
-  Seconds elapsed{0};               // How long that soak had run.
-  std::optional<GpuState> start;    // In a sign-off, from before its run, if the inventory is of a later one.
+  std::optional<GpuState> state;  // At the test's end, or at its last checkpoint.
+  std::vector<SeriesLine> series;
+  Seconds elapsed{0};             // How long a soak had run.
+  std::optional<GpuState> start;  // In a sign-off, from before its run, if the inventory is of a later one.
 };
 
 // All on the task's first host.
 struct ResultReadings {
   std::vector<GpuReadings> gpus;
   std::map<int, NicState> nics;
+  std::map<int, std::vector<SeriesLine>> nic_series;
+  Seconds elapsed{0};                  // How long a soak had run, on any of these parts.
   std::map<int, NicState> nic_starts;  // Like GpuReadings::start.
 };
 

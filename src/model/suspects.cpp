@@ -69,6 +69,8 @@ std::vector<Component> devices_accused_by(const Run& run, const Finding& finding
     return {};
   std::vector<Component> devices;
   for (const Component& suspect : suspects_of(task, run.results[finding.results.front()])) {
+    // The cause may be a DIMM, so it need not be a device that is replaced.
+    if (suspect.kind == ComponentKind::numa) return {};
     if (finding.host && !finding.peer && suspect.host != *finding.host) continue;
     if (is_device(suspect) && (task.hosts.size() == 1 || is_between_trays(task))) {
       devices.push_back(suspect);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <set>
 #include <unordered_map>
 
@@ -37,10 +38,14 @@ struct Entry {
   std::vector<double> values;
   bool failed = false;
   bool missing = false;
+  // A soak's figure is that of its host's slowest part, and so the fleet's is the lowest, with its place.
+  std::string slowest;
 
   std::string text() const {
     if (values.empty()) return failed ? "FAILED" : missing ? "not run" : "n/a";
-    return format_value(median(values)) + (failed || missing ? "*" : "");
+    const char* mark = failed || missing ? "*" : "";
+    if (slowest.empty()) return format_value(median(values)) + mark;
+    return fmt::format("{}{} on {}", format_value(std::ranges::min(values)), mark, printable(slowest));
   }
 };
 
@@ -94,6 +99,11 @@ struct Table {
   }
 };
 
+std::string slowest_part(const Host& host, const Result& result) {
+  const Json gpu = result.details.parse().value("gpu", Json{});
+  return gpu.is_number_integer() ? host.name + ' ' + gpu_part(gpu.get<int>()) : host.name;
+}
+
 std::deque<Table> collect(const Run& run, std::optional<std::size_t> only_host) {
   std::deque<Table> tables;
   std::map<std::pair<std::string, std::string>, Table*> table_named;
@@ -113,7 +123,12 @@ std::deque<Table> collect(const Run& run, std::optional<std::size_t> only_host) 
       entry = &table->at(cell.row, cell.column);
     }
     const Result& result = run.results[index];
-    if (result.status == Status::measured) entry->values.push_back(result.value);
+    if (result.status == Status::measured) {
+      if (test.duration > Seconds{0} &&
+          (entry->values.empty() || result.value < std::ranges::min(entry->values)))
+        entry->slowest = slowest_part(run.inventory.hosts[task.hosts.front()], result);
+      entry->values.push_back(result.value);
+    }
     entry->failed |= result.fault.has_value();
     entry->missing |= result.status == Status::not_run;
   }

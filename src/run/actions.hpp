@@ -25,6 +25,7 @@ struct Send {
 struct Record {
   std::size_t task = 0;
   Result result;
+  bool only_if_news = false;  // For a checkpoint between those that are due.
 };
 struct Note {
   Finding finding;

@@ -50,7 +50,11 @@ void ActiveTask::on_common_start(Seconds now) {
 
 void ActiveTask::on_checkpoint(MemberState& member, Result so_far, Seconds now) {
   member.checkpoint = std::move(so_far);
-  // A long task proves that it is alive by its checkpoints, so a hang need not wait for its end.
+  on_sign_of_life(now);
+}
+
+// A long task proves that it is alive as it goes, so a hang need not wait for its end.
+void ActiveTask::on_sign_of_life(Seconds now) {
   if (!has_failed()) allow(limits.task, now);
 }
 

@@ -37,6 +37,7 @@ struct ActiveTask {
   Seconds limit{0};
   Seconds deadline{0};
   Seconds last_journalled{0};
+  std::size_t checkpoints_heard = 0;
   std::optional<std::size_t>
       roll_call;                  // Called to see that the ranks are alive, before a failure is believed.
   std::optional<Result> earlier;  // Its last checkpoint in an earlier launch.
@@ -49,6 +50,7 @@ struct ActiveTask {
   void on_all_gathered();
   void on_common_start(Seconds now);
   void on_checkpoint(MemberState& member, Result so_far, Seconds now);
+  void on_sign_of_life(Seconds now);
   void on_ended(MemberState& member, MemberOutcome outcome, Seconds now);
 
   std::size_t count(Stage stage) const;

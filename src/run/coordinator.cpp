@@ -192,11 +192,17 @@ Result Coordinator::as_carried(Result result, const Member& member) const {
 void Coordinator::hear_member(ActiveTask& active, ActiveTask::MemberState& member, const Report& report,
                               Seconds now) {
   const auto on_checkpoint = [&](const Checkpoint& checkpoint) {
+    if (checkpoint.result.details.empty() && !checkpoint.result.fault) return active.on_sign_of_life(now);
     const bool was_wrong = member.checkpoint && member.checkpoint->fault;
     active.on_checkpoint(member, as_carried(checkpoint.result, member.assigned), now);
-    if (was_wrong != checkpoint.result.fault.has_value() ||
-        now - active.last_journalled >= active.task.test->duration / 20)
+    const bool all_have_reported = ++active.checkpoints_heard % active.members.size() == 0;
+    // A little early, or a checkpoint that is just on time would wait for the next.
+    const bool is_due = now - active.last_journalled >= active.task.test->duration / 20 * 0.9;
+    if (was_wrong != checkpoint.result.fault.has_value() || (all_have_reported && is_due)) {
       record_checkpoint(active, now);
+    } else if (all_have_reported) {
+      actions_.emplace_back(Record{active.id, result_so_far(active), true});
+    }
   };
   const auto on_done = [&](const Done& done) {
     MemberOutcome outcome = done.outcome;

@@ -58,7 +58,11 @@ void CoordinatorLink::poll(const std::function<void(Heard&)>& listener) {
 
 void CoordinatorLink::carry_out(Actions actions) {
   const Overloaded handlers{[&](Send& message) { send(message); },
-                            [&](Record& record) { journal_.record(record.task, std::move(record.result)); },
+                            [&](Record& record) {
+                              if (record.only_if_news)
+                                return journal_.offer(record.task, std::move(record.result));
+                              journal_.record(record.task, std::move(record.result));
+                            },
                             [&](Note& note) { journal_.note(std::move(note.finding)); },
                             [&](journal::Loss& loss) { journal_.lose(std::move(loss)); },
                             [&](EndLaunch& end) {

@@ -35,6 +35,8 @@ class Director {
   // How long each step should take.
   virtual std::vector<Seconds> estimate(const std::vector<Step>& steps, const Inventory& inventory) = 0;
   virtual void show(const Progress& progress) = 0;
+  // Sees each result and checkpoint as it arrives. Returns whether it told the user something new.
+  virtual bool watch(const Run& run, std::size_t task, const Result& result) = 0;
   // Writes the report files.
   virtual void save(const Run& run) = 0;
   // Writes them for the last time, prints the summary if asked to, and returns the exit code.

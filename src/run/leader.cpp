@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <functional>
+
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "run/launcher.hpp"
@@ -105,6 +107,7 @@ void Leader::measure(CoordinatorLink& link, MpiWorld& world, Agent& agent) {
   }
   for (const auto& [suite, text] : inputs_) link.send({.order = Input{suite, text}});
 
+  journal_->set_watcher(std::bind_front(&Director::watch, &director_));
   run_schedule(link, *journal_, director_);
   // A rank with nothing to do could have been lost unnoticed.
   link.call_the_roll();

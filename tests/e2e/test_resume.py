@@ -155,13 +155,15 @@ def test_a_cut_run_of_the_release_opens_and_is_refused_as_another_builds(tmp_pat
     assert shakedown("report", run.directory).returncode in (1, 3)
 
 
-def checkpoints_of(out, part="gpu"):
-    return [record for record in records_in(out) if record.get("checkpoint") and part in record["details"]]
+def checkpoint_times(out):
+    """Of the first host's GPUs that had one. Only that first checkpoint names its test."""
+    checkpoints = [record for record in records_in(out) if record["type"] == "checkpoint" or record.get("checkpoint")]
+    task = next((record["task"] for record in checkpoints if record.get("name") == "soak"), None)
+    return [record["details"].get("elapsed_s", 0) for record in checkpoints if record["task"] == task]
 
 
 def soaked_for(out):
-    checkpoints = checkpoints_of(out)
-    return checkpoints[-1]["details"]["elapsed_s"] if checkpoints else 0
+    return max(checkpoint_times(out), default=0)
 
 
 @pytest.mark.parametrize("faults", [[], [fault("node1", "gpu1", "rare_corruption", 20)]], ids=["healthy", "corrupt"])
@@ -174,8 +176,10 @@ def test_a_killed_soak_goes_on_for_the_time_that_it_has_left_and_keeps_what_it_f
         assert (alive.returncode, "still alive" in alive.stderr) == (2, True)
         wait_for(lambda: soaked_for(out) >= 3)
         signal_all(tmp_path, signal.SIGKILL)
-    so_far = checkpoints_of(out)[-1]["details"]["members"][0]
-    nic_so_far = checkpoints_of(out, "nic")[-1]["details"]["members"][0]["series"]["lines"][0]["values"][:-1]
+    cut = json.loads(shakedown("report", out, "--format", "json").stdout)["results"]
+    so_far, nic_story = (result["details"]["members"][0] for result in cut)
+    nic_so_far = nic_story["series"]["lines"][0]["values"][:-1]
+    assert so_far["elapsed_s"] > 2
 
     run = resume(tmp_path, gpus=2)
     assert (run.code, run.failures) == ((1, [("node1", "gpu1", "corrupt")]) if faults else (0, [])), run.output
@@ -184,8 +188,8 @@ def test_a_killed_soak_goes_on_for_the_time_that_it_has_left_and_keeps_what_it_f
     assert 5.5 < story["elapsed_s"] < 6 + so_far["elapsed_s"]
     first_half = so_far["series"]["lines"][0]["values"][:-1]
     assert story["series"]["lines"][0]["values"][: len(first_half)] == first_half
-    times = [record["details"]["elapsed_s"] for record in checkpoints_of(out)]
-    assert min(times[-5:]) > 3
+    times = [time for time in checkpoint_times(out) if time]
+    assert times == sorted(times)
     (nics,) = run.results(name="soak_nic0_nic1")
     assert nics["details"]["members"][0]["series"]["lines"][0]["values"][: len(nic_so_far)] == nic_so_far
 

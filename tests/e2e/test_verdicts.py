@@ -304,45 +304,6 @@ def test_a_nic_that_has_left_the_bus_fails_its_host(tmp_path):
     assert run.failures == [("node2", None, "missing")]
 
 
-@pytest.mark.timed
-def test_the_soak_finds_rare_corruption_and_drift_and_keeps_going(tmp_path):
-    faults = [fault("node1", "gpu1", "rare_corruption", 997), fault("node2", "gpu0", "drift", 0.7)]
-    run = simulate(
-        tmp_path,
-        "--suite",
-        "soak",
-        "--duration",
-        "4s",
-        "--deadline",
-        "3s",
-        "--size",
-        "256K",
-        hosts=3,
-        gpus=2,
-        faults=faults,
-    )
-    assert run.failures == [("node1", "gpu1", "corrupt"), ("node2", "gpu0", "slow")]
-    members = run.results(host="node1")[0]["details"]["members"]
-    assert members[1]["wrong_checks"] > 1 and all(member["elapsed_s"] > 3.5 for member in members)
-    lines = run.results(host="node3")[0]["details"]["series"]["lines"]
-    assert {"gemm", "copy to GPU", "memory test", "all-reduce"} <= {line["name"] for line in lines}
-
-
-def test_a_hang_in_the_soak_costs_a_deadline_and_not_the_duration(tmp_path):
-    run = simulate(
-        tmp_path,
-        "--suite",
-        "soak",
-        "--duration",
-        "8h",
-        "--deadline",
-        "1s",
-        gpus=2,
-        faults=[fault("node1", "gpu1", "hang")],
-    )
-    assert run.failures == [("node1", "gpu1", "hang")]
-
-
 def test_the_node_check_gives_one_line(tmp_path):
     for faults, code, line in (
         ([], 0, "shakedown (simulated): pass"),

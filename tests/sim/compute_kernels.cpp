@@ -7,6 +7,7 @@
 #include <numbers>
 #include <vector>
 
+#include "core/error.hpp"
 #include "gpu/device.hpp"
 #include "kernels/arrays.hpp"
 #include "kernels/counter.hpp"
@@ -235,6 +236,8 @@ cudaError_t compare_elements(const void* actual, const void* expected, std::size
 }
 
 LibraryCall plan_product(const Product& product, const AllocateWorkspace& /*allocate*/, cudaStream_t stream) {
+  if (sim::scenario().platform.tflops.at(static_cast<std::size_t>(product.precision)) == 0)
+    throw NotApplicable{"this GPU has no such product"};
   cpu::use_blas_on({});
   return [=] {
     gpu::check(sim::launch(stream, describe("product", product), [&] { multiply(product); }), "multiply");

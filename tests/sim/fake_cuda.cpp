@@ -281,7 +281,14 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t handle, cudaEvent_t event, unsigned
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) { return wait_until(event->time.value_or(0)); }
-cudaError_t cudaEventQuery(cudaEvent_t event) { return cudaEventSynchronize(event); }
+// The virtual clock stands still between calls, so only a host that keeps asking lets it run on.
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  constexpr int patience = 100;
+  static std::pair<double, int> asked;
+  asked = {virtual_time(), asked.first == virtual_time() ? asked.second + 1 : 0};
+  if (event->time > virtual_time() && asked.second < patience) return cudaErrorNotReady;
+  return cudaEventSynchronize(event);
+}
 
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
   if (!start->timing || !end->timing || !start->time || !end->time || start->ordinal != end->ordinal) {

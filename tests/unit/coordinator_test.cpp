@@ -274,6 +274,19 @@ TEST(Coordinator, CheckpointsRenewTheDeadline) {
   EXPECT_EQ(job.result(task).fault, Kind::hang);
 }
 
+TEST(Coordinator, ASignOfLifeRenewsTheDeadlineAndLeavesTheLastCheckpointStanding) {
+  Job job{1};
+  const std::size_t task = job.begin(job.plan(soak, {0}));
+  job.hear(0, checkpoint_of(0, 7));
+  for (int round = 0; round < 5; ++round) {
+    job.wait(deadline / 2);
+    job.hear(0, Checkpoint{"gpu0", {.status = Status::measured}});
+  }
+  EXPECT_FALSE(job.is_finished(task));
+  job.wait(deadline + Seconds{1});
+  EXPECT_EQ(job.result(task).details.parse()["members"][0]["rounds"], 7);
+}
+
 TEST(Coordinator, AResumedTaskGivesEachMemberItsOwnPastAndKeepsItsWrongData) {
   Job job{1};
   const std::size_t task = job.plan(soak, {0});

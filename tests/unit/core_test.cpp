@@ -120,7 +120,8 @@ TEST(Pattern, DoesNotMatchShiftedOrPoisonedData) {
 
 TEST(TimeSeries, StaysSmallOverAnyLengthAndKeepsItsMeans) {
   TimeSeries series{Seconds{2}};
-  for (int second = 0; second < 72 * 3600; ++second) series.add(Seconds{second}, second < 3600 ? 10 : 5);
+  for (int second = 0; second < 72 * 3600; ++second)
+    series.add(Seconds{second}, Seconds{second + 1}, second < 3600 ? 10 : 5);
   EXPECT_LE(series.means().size(), TimeSeries::most_points);
   EXPECT_EQ(series.interval().count(), 1024);
   EXPECT_EQ(series.means().front(), 10);

@@ -19,11 +19,17 @@ class CheckedCollective {
   void enqueue(const gpu::Communicator& communicator) const;
   // Empty if the output is right. Poisons it for the next run. The stream must be idle.
   std::string find_wrong() const;
+  // Queues the same check, whose findings add up on the GPU until they are taken.
+  void enqueue_check() const;
+  // Empty if those checks found nothing. The stream must be idle.
+  std::string take_wrong() const;
 
   Bytes size() const { return size_; }  // After rounding to whole elements for each rank.
   std::size_t count() const { return count_; }
 
  private:
+  void compare() const;
+
   const gpu::Stream& stream_;
   Collective collective_;
   std::size_t count_;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/platform.hpp"
+#include "core/text.hpp"
 #include "suites/fabric/checked_collective.hpp"
 
 namespace shakedown::suites::fabric {
@@ -76,6 +77,7 @@ CheckedCollective::CheckedCollective(const gpu::Stream& stream, Collective colle
   gpu::check(kernels::fill_collective(input_.data<float>(), input_.size() / sizeof(float), own, stream.use()),
              "write a collective's input");
   gpu::fill(stream, output_.data(), 0xff, output_.size());
+  counter_.reset();
   stream.wait();
 }
 
@@ -83,13 +85,31 @@ void CheckedCollective::enqueue(const gpu::Communicator& communicator) const {
   communicator.enqueue(collective_, input_.data<float>(), output_.data<float>(), moved_count_, stream_);
 }
 
+void CheckedCollective::compare() const {
+  gpu::check(kernels::compare_collective(output_.data<float>(), output_.size() / sizeof(float), *expected_,
+                                         counter_.on_gpu(), stream_.use()),
+             "check a collective's output");
+}
+
+void CheckedCollective::enqueue_check() const {
+  if (!expected_) return;
+  compare();
+  gpu::fill(stream_, output_.data(), 0xff, output_.size());
+}
+
+std::string CheckedCollective::take_wrong() const {
+  const Mismatch found = counter_.read();
+  if (found.bytes == 0) return "";
+  counter_.reset();
+  return fmt::format("{} wrong, the first at index {}", count_of(found.bytes / sizeof(float), "element"),
+                     found.first_offset / sizeof(float));
+}
+
 std::string CheckedCollective::find_wrong() const {
   if (!expected_) return "";
   const std::size_t count = output_.size() / sizeof(float);
   counter_.reset();
-  gpu::check(
-      kernels::compare_collective(output_.data<float>(), count, *expected_, counter_.on_gpu(), stream_.use()),
-      "check a collective's output");
+  compare();
   const Mismatch found = counter_.read();
   std::string wrong;
   if (found.bytes > 0) {

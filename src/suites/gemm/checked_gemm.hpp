@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "gpu/memory.hpp"
@@ -26,6 +27,12 @@ class CheckedGemm {
   // Waits for the last product, and throws WrongData if any element is wrong. Either way it poisons the
   // output, so the next check needs a new product.
   void check();
+  // Queues one product and its check, whose findings add up on the GPU. It never waits for the GPU.
+  void enqueue_checked();
+  // Waits for those products. Empty if all since the last call were right.
+  std::string take_wrong();
+  // Takes other factors, and runs and checks their first product as the constructor does.
+  void reseed(std::uint64_t seed);
   // Of one product.
   double flops() const;
 
@@ -42,19 +49,21 @@ class CheckedGemm {
   CheckedGemm(const gpu::Stream& stream, Precision precision, std::size_t planned_n, std::size_t n,
               std::uint64_t seed);
 
+  void compare(kernels::WrongElements* tally);
   kernels::WrongElements* cleared_tally();
   double element(const void* matrix, std::size_t index) const;
   double true_element(std::size_t index) const;
   void poison();
 
   const gpu::Stream* stream_;
-  std::uint64_t seed_;
+  std::uint64_t seed_ = 0;
   std::size_t planned_n_;
   gpu::Memory a_;
   gpu::Memory b_;
   gpu::Memory c_;
   gpu::Memory verified_;
   gpu::Memory tally_;
+  gpu::Memory running_tally_;
   std::vector<gpu::Memory> workspaces_;
   kernels::Product product_;
   kernels::ElementTolerance tolerance_;

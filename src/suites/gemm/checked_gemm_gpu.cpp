@@ -4,6 +4,7 @@
 
 #include "core/platform.hpp"
 #include "core/text.hpp"
+#include "kernels/pattern.hpp"
 #include "kernels/stored_numbers.hpp"
 #include "suites/compute/accuracy.hpp"
 #include "suites/gemm/checked_gemm.hpp"
@@ -47,13 +48,13 @@ CheckedGemm::CheckedGemm(const gpu::Stream& stream, Precision precision, std::si
 CheckedGemm::CheckedGemm(const gpu::Stream& stream, Precision precision, std::size_t planned_n, std::size_t n,
                          std::uint64_t seed)
     : stream_{&stream},
-      seed_{2 * seed},
       planned_n_{planned_n},
       a_{stream.device(), n * n * traits_of(precision).input_bytes},
       b_{stream.device(), a_.size()},
       c_{stream.device(), n * n * traits_of(precision).output_bytes},
       verified_{stream.device(), c_.size()},
       tally_{stream.device(), sizeof(kernels::WrongElements)},
+      running_tally_{stream.device(), tally_.size()},
       product_{precision, n, a_.data(), b_.data(), c_.data()},
       tolerance_{tolerance_of(precision, n)} {
   if (kernels::has_byte_factors(precision) && planned_n % 16 != 0)
@@ -62,12 +63,21 @@ CheckedGemm::CheckedGemm(const gpu::Stream& stream, Precision precision, std::si
                      static_cast<double>(planned_n * planned_n) / static_cast<double>(n * n));
   const auto allocate = [&](Bytes size) { return workspaces_.emplace_back(stream.device(), size).data(); };
   multiply_ = kernels::plan_product(product_, allocate, stream.use());
-  gpu::check(kernels::fill_factor(precision, a_.data(), n * n, seed_, stream.use()), "fill a matrix");
-  gpu::check(kernels::fill_factor(precision, b_.data(), n * n, seed_ + 1, stream.use()), "fill a matrix");
+  gpu::fill(stream, running_tally_.data(), 0, running_tally_.size());
+  reseed(seed);
+}
+
+void CheckedGemm::reseed(std::uint64_t seed) {
+  seed_ = 2 * seed;
+  const std::size_t count = product_.n * product_.n;
+  gpu::check(kernels::fill_factor(product_.precision, a_.data(), count, seed_, stream_->use()),
+             "fill a matrix");
+  gpu::check(kernels::fill_factor(product_.precision, b_.data(), count, seed_ + 1, stream_->use()),
+             "fill a matrix");
   poison();
   enqueue();
+  gpu::copy(*stream_, verified_.data(), c_.data(), c_.size());
   verify();
-  gpu::copy(stream, verified_.data(), c_.data(), c_.size());
   check();
 }
 
@@ -76,11 +86,30 @@ void CheckedGemm::enqueue() {
   multiply_();
 }
 
+void CheckedGemm::compare(kernels::WrongElements* tally) {
+  gpu::check(kernels::compare_elements(c_.data(), verified_.data(), product_.n * product_.n,
+                                       traits_of(product_.precision).output_bytes, tally, stream_->use()),
+             "compare two products");
+}
+
+void CheckedGemm::enqueue_checked() {
+  enqueue();
+  compare(running_tally_.data<kernels::WrongElements>());
+  // By a kernel, since a memset may go to a copy engine and wait there behind other streams' copies.
+  gpu::check(kernels::fill_pattern(c_.data(), c_.size(), Pattern{}, stream_->use()), "poison a product");
+}
+
+std::string CheckedGemm::take_wrong() {
+  const auto wrong = gpu::download(*stream_, running_tally_.data<kernels::WrongElements>(), 1).front();
+  if (wrong.count == 0) return "";
+  gpu::fill(*stream_, running_tally_.data(), 0, running_tally_.size());
+  return fmt::format("{} wrong in {} products of side {}, among them {}", count_of(wrong.count, "element"),
+                     traits_of(product_.precision).name, product_.n,
+                     compute::element_name(wrong.last / product_.n, wrong.last % product_.n));
+}
+
 void CheckedGemm::check() {
-  gpu::check(
-      kernels::compare_elements(c_.data(), verified_.data(), product_.n * product_.n,
-                                traits_of(product_.precision).output_bytes, cleared_tally(), stream_->use()),
-      "compare two products");
+  compare(cleared_tally());
   const auto wrong = gpu::download(*stream_, tally_.data<kernels::WrongElements>(), 1).front();
   const double actual = wrong.count > 0 ? element(c_.data(), wrong.last) : 0;
   poison();

@@ -1,10 +1,11 @@
-#include <algorithm>
+#include <chrono>
 #include <nlohmann/json.hpp>
 #include <thread>
 
 #include "model/nic_ends.hpp"
 #include "model/serialize.hpp"
 #include "model/setup_error.hpp"
+#include "model/soak_lines.hpp"
 #include "suites/rdma/member.hpp"
 #include "suites/soak/nic_load.hpp"
 #include "suites/soak/record.hpp"
@@ -29,9 +30,9 @@ class NicLoad {
     context_.start_together();
     const Test& test = context_.test;
     Record record{{.kind = ComponentKind::nic, .index = nic_}, test.duration, context_.earlier};
-    const Seconds round = std::min(test.duration / 20, context_.options.deadline / 4);
+    const Seconds round = round_length(test.duration / 2, context_.options.deadline);
+    start_ = std::chrono::steady_clock::now();
     for (bool time_is_up = false; !time_is_up;) {
-      record.start_round();
       try {
         time_is_up = run_round(record, round);
       } catch (const Error&) {
@@ -39,7 +40,11 @@ class NicLoad {
         context_.checkpoint(so_far(record), record.wrong());
         throw;
       }
-      context_.checkpoint(so_far(record), record.wrong());
+      if (time_is_up || record.take_checkpoint()) {
+        context_.checkpoint(so_far(record), record.wrong());
+      } else {
+        context_.checkpoint({}, std::nullopt);
+      }
     }
     if (const auto wrong = record.wrong()) throw WrongData{*wrong};
     return so_far(record);
@@ -56,15 +61,18 @@ class NicLoad {
   bool run_round(Record& record, Seconds round) {
     const auto end = std::chrono::steady_clock::now() + round;
     const rdma::Burst burst = flow_.write_for(round);
-    record.add_rate("RDMA writes", "GB/s", gb_per_s(context_.test.bytes * burst.writes, burst.took));
     // Simulated writes take no real time.
     std::this_thread::sleep_until(end);
-    const bool is_last = record.now() + round >= context_.test.duration;
+    record.end_round(std::chrono::steady_clock::now() - start_);
+    record.add_rate(soak_lines::rdma, "GB/s", gb_per_s(context_.test.bytes * burst.writes, burst.took));
+    const bool is_last = record.now() >= context_.test.duration;
     const bool is_others_last = !exchange(is_last ? "last" : "").empty();
     try {
       flow_.check();
     } catch (const WrongData& wrong) {
-      record.note_wrong(wrong.what(), context_.member.count == 1);
+      const bool is_alone = context_.member.count == 1;
+      record.note_wrong(
+          WrongData{wrong.what(), is_alone ? std::vector{nic_part(nic_)} : std::vector<std::string>{}});
     }
     flow_.poison();
     exchange("");
@@ -83,6 +91,7 @@ class NicLoad {
   int nic_;
   rdma::Device device_;
   rdma::Flow flow_;
+  std::chrono::steady_clock::time_point start_;
 };
 
 }  // namespace

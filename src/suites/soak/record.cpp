@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <utility>
 
+#include "core/text.hpp"
 #include "model/names.hpp"
 #include "model/serialize.hpp"
 
@@ -34,10 +36,32 @@ Telemetry combined(const Telemetry& earlier, Telemetry later) {
   return later;
 }
 
+constexpr Seconds longest_round{5};
+
+// The interval is set so that the points never run out. Merging them would change them all, and a checkpoint
+// journals what has changed.
+Seconds interval_for(Seconds duration) {
+  constexpr double points = 200;
+  return std::max(duration / points, std::min(duration / 40, longest_round));
+}
+
+// More digits would be noise, and a fleet's series are most of its journal.
+double to_four_digits(double value) {
+  if (!(value > 0)) return value;
+  const double scale = std::pow(10.0, std::max(0.0, 3 - std::floor(std::log10(value))));
+  return std::round(value * scale) / scale;
+}
+
 }  // namespace
 
+Seconds round_length(Seconds duration, Seconds deadline) {
+  return std::min({duration / 10, deadline / 4, longest_round});
+}
+
 Record::Record(Component part, Seconds duration, const JsonText& earlier)
-    : part_{part}, first_interval_{std::min(duration / 40, Seconds{2})} {
+    : part_{part},
+      first_interval_{interval_for(duration)},
+      between_checkpoints_{std::min(duration / 20, Seconds{120})} {
   if (!earlier.empty()) restore(earlier.parse());
 }
 
@@ -48,51 +72,61 @@ void Record::restore(const Json& earlier) {
   sum_of_rates_ = earlier.at(mean_key()).get<double>() * static_cast<double>(rounds_);
   wrong_checks_ = earlier.at("wrong_checks");
   first_wrong_ = earlier.value("first_wrong", "");
-  wrong_is_own_ = earlier.value("wrong_is_own", false);
+  suspects_ = earlier.value("wrong_suspects", suspects_);
   const Seconds interval{earlier.at("series").at("interval_s").get<double>()};
   for (const Json& line : earlier.at("series").at("lines")) {
     std::vector<double> means;
     for (const Json& mean : line.at("values")) means.push_back(mean.is_number() ? mean.get<double>() : NAN);
-    const double weight = static_cast<double>(rounds_) / static_cast<double>(means.size());
-    lines_.push_back({line.at("name"), line.at("unit"), TimeSeries{interval, means, weight}});
+    lines_.push_back({line.at("name"), line.at("unit"), TimeSeries{interval, means, now_}});
   }
 }
 
-void Record::start_round() {
-  now_ = earlier_time_ + (std::chrono::steady_clock::now() - start_);
+void Record::end_round(Seconds at) {
+  round_start_ = std::exchange(now_, earlier_time_ + at);
   ++rounds_;
 }
 
-void Record::plot(const char* name, const char* unit, std::optional<double> value) {
+void Record::plot(std::string_view name, std::string_view unit, std::optional<double> value) {
   if (!value) return;
-  const auto line = std::ranges::find(lines_, name, &Line::name);
-  (line != lines_.end() ? *line : lines_.emplace_back(Line{name, unit, TimeSeries{first_interval_}}))
-      .series.add(now_, *value);
+  auto line = std::ranges::find(lines_, name, &Line::name);
+  if (line == lines_.end())
+    line = lines_.insert(line, {std::string{name}, std::string{unit}, TimeSeries{first_interval_}});
+  line->series.add(round_start_, now_, *value);
 }
 
-void Record::add_rate(const char* name, const char* unit, double rate) {
+void Record::add_rate(std::string_view name, std::string_view unit, double rate) {
   sum_of_rates_ += rate;
   plot(name, unit, rate);
 }
 
-void Record::note_wrong(const std::string& evidence, bool is_own) {
-  if (wrong_checks_++ == 0 || (is_own && !wrong_is_own_))
-    first_wrong_ = fmt::format("after {}, {}", format_time(now_), evidence);
-  wrong_is_own_ |= is_own;
+void Record::note_wrong(const WrongData& wrong) {
+  const bool is_narrower =
+      !wrong.suspects.empty() && (suspects_.empty() || wrong.suspects.size() < suspects_.size());
+  if (wrong_checks_++ > 0 && !is_narrower) return;
+  first_wrong_ = fmt::format("after {}, {}", format_time(now_), wrong.what());
+  suspects_ = wrong.suspects;
+  next_checkpoint_ = now_;
 }
 
 std::optional<WrongData> Record::wrong() const {
   if (wrong_checks_ == 0) return std::nullopt;
-  return WrongData{
-      fmt::format("{} checks in {} rounds found wrong data; first, {}", wrong_checks_, rounds_, first_wrong_),
-      wrong_is_own_ ? std::vector{label_of(part_)} : std::vector<std::string>{}};
+  return WrongData{fmt::format("{} in {} found wrong data; first, {}", count_of(wrong_checks_, "check"),
+                               count_of(rounds_, "round"), first_wrong_),
+                   suspects_};
+}
+
+bool Record::take_checkpoint() {
+  if (now_ < next_checkpoint_) return false;
+  // At whole multiples, so that the GPUs of a host report together.
+  next_checkpoint_ = between_checkpoints_ * (std::floor(now_ / between_checkpoints_) + 1);
+  return true;
 }
 
 Json Record::details() const {
   Json lines = Json::array();
   for (const Line& line : lines_) {
     std::vector<double> values = line.series.means();
-    for (double& value : values) value = std::round(value * 1000) / 1000;
+    for (double& value : values) value = to_four_digits(value);
     lines.push_back({{"name", line.name}, {"unit", line.unit}, {"values", values}});
   }
   Json details{
@@ -104,7 +138,11 @@ Json Record::details() const {
       {"series",
        {{"interval_s", (lines_.empty() ? first_interval_ : lines_.front().series.interval()).count()},
         {"lines", lines}}}};
-  if (wrong_checks_ > 0) details.update({{"first_wrong", first_wrong_}, {"wrong_is_own", wrong_is_own_}});
+  if (wrong_checks_ > 0) {
+    details.update({{"first_wrong", first_wrong_},
+                    {"wrong_is_own", suspects_.size() == 1},
+                    {"wrong_suspects", suspects_}});
+  }
   return details;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <chrono>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/error.hpp"
@@ -13,23 +13,32 @@
 
 namespace shakedown::suites::soak {
 
+// How long a round should last. Each gives one figure for every load, and renews the task's deadline.
+Seconds round_length(Seconds duration, Seconds deadline);
+
 // What one GPU or NIC has shown so far, in this launch and those before it.
 class Record {
  public:
   // `earlier` is what details() last gave in an earlier launch, or empty.
   Record(Component part, Seconds duration, const JsonText& earlier);
 
-  void start_round();
-  // How long the soak had run when this round began.
+  // `at` counts from this launch's start. What is plotted next holds for the round that ends here.
+  void end_round(Seconds at);
+  // How long the soak had run by then, over all launches.
   Seconds now() const { return now_; }
+  std::size_t rounds() const { return rounds_; }
 
-  void plot(const char* name, const char* unit, std::optional<double> value);
+  void plot(std::string_view name, std::string_view unit, std::optional<double> value);
   // The round's main figure.
-  void add_rate(const char* name, const char* unit, double rate);
-  double mean_rate() const { return sum_of_rates_ / static_cast<double>(rounds_); }
-  // `is_own` if no other part had a share in the load.
-  void note_wrong(const std::string& evidence, bool is_own = true);
+  void add_rate(std::string_view name, std::string_view unit, double rate);
+  double mean_rate() const { return rounds_ > 0 ? sum_of_rates_ / static_cast<double>(rounds_) : 0; }
+  // The record keeps the first evidence with the fewest suspects.
+  void note_wrong(const WrongData& wrong);
   std::optional<WrongData> wrong() const;
+
+  // Whether to send the details now, which then counts as done. They are large, and rank 0 reads those of a
+  // whole fleet, so most rounds send only a sign of life.
+  bool take_checkpoint();
 
   Json details() const;
   // For a GPU. `telemetry` is this launch's alone.
@@ -47,16 +56,18 @@ class Record {
 
   Component part_;
   Seconds first_interval_;
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  Seconds between_checkpoints_;
+  Seconds next_checkpoint_{0};
   Seconds earlier_time_{0};
   Telemetry earlier_telemetry_;
+  Seconds round_start_{0};
   Seconds now_{0};
   std::vector<Line> lines_;
   std::size_t rounds_ = 0;
   double sum_of_rates_ = 0;
   std::size_t wrong_checks_ = 0;
   std::string first_wrong_;
-  bool wrong_is_own_ = false;
+  std::vector<std::string> suspects_;  // None for every part of the task.
 };
 
 }  // namespace shakedown::suites::soak

@@ -41,14 +41,14 @@ std::vector<Step> plan(const Inventory& inventory, const Options& options) {
 }  // namespace soak
 
 Suite soak_suite() {
-  return {
-      .name = "soak",
-      .summary =
-          "checked GEMM, copies, a memory test, NCCL and RDMA, on all GPUs and NICs at once, for --duration",
-      .by_default = false,
-      .plan_fleet = soak::plan,
-      .measure_on_cpu = soak::measure_nics,
-      .measure_on_gpu = SHAKEDOWN_WITH_NCCL(soak::measure)};
+  return {.name = "soak",
+          .summary =
+              "checked GEMM in every precision, copies, a memory test, NCCL and RDMA, on all GPUs and NICs "
+              "at once, for --duration",
+          .by_default = false,
+          .plan_fleet = soak::plan,
+          .measure_on_cpu = soak::measure_nics,
+          .measure_on_gpu = SHAKEDOWN_WITH_NCCL(soak::measure)};
 }
 
 }  // namespace shakedown::suites
