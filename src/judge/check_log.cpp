@@ -22,6 +22,8 @@ const char* reason_for(Gap gap) {
       return "the run has no soak";
     case Gap::short_soak:
       return "the soak was too short";
+    case Gap::shared_gpu:
+      return "several processes shared the GPU";
     case Gap::alone_in_soak:
       return "there are no peers to compare with";
     case Gap::not_ordered:

@@ -40,6 +40,7 @@ enum class Gap {
   no_soak,
   short_soak,
   alone_in_soak,
+  shared_gpu,
   not_ordered,
   limited_size,
   partial,

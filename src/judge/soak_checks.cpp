@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "core/statistics.hpp"
@@ -21,6 +22,7 @@ constexpr double warm_up_loss = 0.10;
 // Before this, a rising temperature is only the warm-up.
 constexpr Seconds warm_after{60};
 constexpr std::size_t fewest_peers = 3;
+constexpr const char* own_start = "its own level early in the soak";
 
 struct Series {
   Component part;
@@ -73,7 +75,7 @@ class SeriesJudge {
             Bound::at_most,
             limits.fail.value_or(limits.warn) * (in_degrees ? 1 : 100),
             in_degrees ? "°C" : "%",
-            of_peers ? "its peers" : "its own level early in the soak",
+            of_peers ? "the median of like parts" : own_start,
             !limits.fail,
             of_peers ? Against::peers : Against::exact};
   }
@@ -183,11 +185,11 @@ class SeriesJudge {
   std::map<Component, std::vector<Shortfall>> shortfalls_;
 };
 
-// Another job's load is no fault of the GPU's, and has a finding of its own.
-bool was_shared(const GpuEvidence& own, std::size_t task) {
-  return std::ranges::any_of(own.telemetry, [&](const auto& reading) {
-    return reading.first == task && reading.second.other_processes > 0;
-  });
+// Another process's load is no fault of the GPU's.
+bool was_shared(const Run& run, const GpuEvidence& own, std::size_t task) {
+  return run.info.options.ranks_per_gpu > 1 || std::ranges::any_of(own.telemetry, [&](const auto& reading) {
+           return reading.first == task && reading.second.other_processes > 0;
+         });
 }
 
 std::string peer_group_of(const Host& host, const Gpu& gpu, const GpuEvidence& own, Resource resource) {
@@ -209,13 +211,18 @@ void add_series_of(Inspection& at, std::size_t host, const Gpu& gpu, std::set<st
                    std::vector<Series>& all) {
   const GpuEvidence& own = at.evidence.gpus[host].at(gpu.index);
   const Component part = part_of(host, ComponentKind::gpu, gpu.index);
-  if (own.trends.empty())
-    at.log.skip({"GEMM drift in the soak", Bound::at_most, at.order.limits.compute_fail * 100, "%",
-                 "its own level early in the soak"},
-                part, own.planned.gemm_series ? Gap::unfinished : Gap::no_soak);
+  const auto is_shared = [&](const Trend& trend) { return was_shared(at.evidence.run, own, trend.task); };
+  if (std::ranges::all_of(own.trends, is_shared)) {
+    const Rule rule{"GEMM drift in the soak", Bound::at_most, at.order.limits.compute_fail * 100, "%",
+                    own_start};
+    at.log.skip(rule, part,
+                !own.trends.empty()       ? Gap::shared_gpu
+                : own.planned.gemm_series ? Gap::unfinished
+                                          : Gap::no_soak);
+  }
   for (const Trend& trend : own.trends) {
     const std::optional<SeriesLimits> limits = limits_of_series(trend.name, at.order.limits);
-    if (!limits || was_shared(own, trend.task)) continue;
+    if (!limits || is_shared(trend)) continue;
     // Every member sees the same all-reduce, so it is the host's. With GPUs left out it has no peers.
     const bool is_hosts = limits->resource == Resource::peer_link;
     if (is_hosts && (at.evidence.run.results[trend.task].reduced || !all_reduces.insert(trend.task).second))

@@ -177,6 +177,15 @@ TEST(Soak, GpusWithAnotherPowerLimitOrAnotherJobAreNotHeldToTheRest) {
   EXPECT_EQ(soak.inspect().findings, Lines{"warn setup node2 gpu1"});
 }
 
+TEST(Soak, RanksThatTakeTurnsOnOneGpuAreNotJudged) {
+  Soaked soak{1, 1};
+  soak.fleet.run.info.options.ranks_per_gpu = 2;
+  soak.bend(0, 0, "memory test", between(0.5, 1, 0.25));
+  const Inspected seen = soak.inspect();
+  EXPECT_EQ(seen.findings, Lines{});
+  EXPECT_PRED2(says, seen.why_not("GEMM drift in the soak"), "shared the GPU");
+}
+
 TEST(Soak, ASlowAllReduceIsTheHostsUnlessOneOfItsGpusExplainsIt) {
   Soaked soak{3, 2, Seconds{600}, 20};
   for (const int gpu : {0, 1}) soak.scale(2, gpu, "all-reduce", 0.5);

@@ -60,7 +60,7 @@ class MemoryLoad {
  public:
   // Takes what the other loads have left, so make it last. The stream must outlive it.
   MemoryLoad(const TaskContext& context, const gpu::Stream& stream);
-  // Queues the check and rewriting of one slice. The first few that are `timed` in a round give its rate.
+  // Queues the check and rewriting of one slice. Those that are `timed` give the round's rate.
   void enqueue(bool timed);
   Outcome end();
   Bytes covered() const { return slices_.size() * slices_.front().size(); }

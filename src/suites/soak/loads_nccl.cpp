@@ -5,6 +5,7 @@
 
 #include "core/error.hpp"
 #include "core/platform.hpp"
+#include "core/statistics.hpp"
 #include "kernels/pattern.hpp"
 #include "suites/soak/loads.hpp"
 
@@ -136,9 +137,11 @@ void MemoryLoad::enqueue(bool timed) {
 
 Outcome MemoryLoad::end() {
   const std::vector<Mismatch> found = gpu::download(stream_, tallies_->data<Mismatch>(), slices_.size());
-  Seconds took{0};
-  for (std::size_t at = 0; at < timed_; ++at) took += marks_[at].second.since(marks_[at].first);
-  Outcome outcome{gb_per_s(2 * std::exchange(timed_, 0) * slices_.front().size(), took)};
+  // The median, since a small slice may have had to wait for the host.
+  std::vector<double> rates(std::exchange(timed_, 0));
+  for (std::size_t at = 0; at < rates.size(); ++at)
+    rates[at] = gb_per_s(2 * slices_.front().size(), marks_[at].second.since(marks_[at].first));
+  Outcome outcome{median(std::move(rates))};
   const auto worst = std::ranges::max_element(found, {}, &Mismatch::bytes);
   if (worst->bytes == 0) return outcome;
   outcome.wrong.emplace(
