@@ -160,7 +160,8 @@ supervise() {
         was_taken=1
     fi
     raise_file_limit
-    avoid_local_bridges
+    # Asking Open MPI takes a third of a second, which a run on this machine alone can spare.
+    if ((${#machines[@]} > 0)) || [[ -n ${SLURM_JOB_ID:-} || -e /sys/class/net/docker0 || -e /sys/class/net/virbr0 ]]; then avoid_local_bridges; fi
     trap 'stopped=1' TERM INT HUP USR1
     # A signal also ends whichever small command is running, and that must not end this script.
     set +e

@@ -16,8 +16,8 @@
 #include "plan/planner.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
+#include "run/gpu_probe.hpp"
 #include "run/timing.hpp"
-#include "run/worker_process.hpp"
 #include "suites/list.hpp"
 #include "topology/discover.hpp"
 #include "topology/topology_file.hpp"
@@ -56,7 +56,7 @@ report::Plan find_hosts(const Options& options, const judge::Expectations& order
   if (options.host_only) machine.unseen_gpus.clear();
   const bool wants_own_gpus = is_live && !options.host_only;
   Probe probe = wants_own_gpus
-                    ? run::probe_gpus(run::Limits{options.deadline}.start_up(), machine.unseen_gpus)
+                    ? run::GpuProbe{}.answer(run::Limits{options.deadline}.start_up(), machine.unseen_gpus)
                     : Probe{};
   int hosts = request.hosts.value_or(1);
   const bool follows_order = wants_own_gpus && probe.gpus.empty() && machine.unseen_gpus.empty();

@@ -19,8 +19,11 @@ constexpr Seconds grace_before_reporting_death{0.2};
 
 }  // namespace
 
-Agent::Agent(MpiWorld& world, const Options& options)
-    : world_{world}, limits_{options.deadline}, looks_for_gpus_{!options.host_only} {}
+Agent::Agent(MpiWorld& world, const Options& options, std::unique_ptr<GpuProbe> probe)
+    : world_{world},
+      limits_{options.deadline},
+      looks_for_gpus_{!options.host_only},
+      probe_{std::move(probe)} {}
 
 void Agent::introduce(const RunInfo& launch) {
   RankReport report{.rank = world_.rank(),
@@ -35,9 +38,11 @@ void Agent::introduce(const RunInfo& launch) {
     read_slurm_place(*report.machine);
     if (looks_for_gpus_) xids_.open_log();
   }
-  if (looks_for_gpus_)
-    report.probe =
-        probe_gpus(limits_.start_up(), report.machine ? report.machine->unseen_gpus : std::span<UnseenGpu>{});
+  if (looks_for_gpus_) {
+    if (!probe_) probe_ = std::make_unique<GpuProbe>();
+    report.probe = probe_->answer(limits_.start_up(),
+                                  report.machine ? report.machine->unseen_gpus : std::span<UnseenGpu>{});
+  }
   tell_rank_0(Hello{std::move(report)});
 }
 
@@ -68,6 +73,7 @@ void Agent::sleep() {
 
 std::vector<Message> Agent::pump() {
   sleep();
+  if (probe_ && probe_->has_ended()) probe_.reset();
   for (auto worker = workers_.begin(); worker != workers_.end();) {
     worker = tend(worker->first, worker->second) ? workers_.erase(worker) : std::next(worker);
   }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "run/gpu_probe.hpp"
 #include "run/messages.hpp"
 #include "run/mpi_world.hpp"
 #include "run/pair_test.hpp"
@@ -19,7 +20,8 @@ namespace shakedown::run {
 // say. It makes no decision.
 class Agent {
  public:
-  Agent(MpiWorld& world, const Options& options);
+  // The probe is null unless it was started ahead.
+  Agent(MpiWorld& world, const Options& options, std::unique_ptr<GpuProbe> probe);
 
   const Limits& limits() const { return limits_; }
   // Describes this rank and its host to rank 0.
@@ -56,6 +58,7 @@ class Agent {
   MpiWorld& world_;
   Limits limits_;
   bool looks_for_gpus_;
+  std::unique_ptr<GpuProbe> probe_;
   AwakeClock clock_;
   Seconds last_activity_{0};
   Seconds last_heard_{0};

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/error.hpp"
 #include "model/serialize.hpp"
 #include "run/launcher.hpp"
 #include "run/leader.hpp"
@@ -19,6 +20,13 @@ std::optional<Options> share_options(MpiWorld& world, const std::optional<Option
   return decode<Options>(Json::parse(text));
 }
 
+// A resumed run may turn out to want no GPUs. If no worker can be started, the agent's own attempt says so.
+std::unique_ptr<GpuProbe> probe_ahead(const Launch& launch) try {
+  return launch.resumes || launch.info.options.host_only ? nullptr : std::make_unique<GpuProbe>();
+} catch (const NotRun&) {
+  return nullptr;
+}
+
 }  // namespace
 
 int run_job(const Launch& launch, Director& director) {
@@ -30,12 +38,13 @@ int run_job(const Launch& launch, Director& director) {
   std::optional<Leader> leader;
   if (rank == 0) leader.emplace(launch, director);
 
+  std::unique_ptr<GpuProbe> probe = probe_ahead(launch);
   MpiWorld world{Limits{launch.info.options.deadline}};
   note_joining(world.host_name());
   // Under another MPI's launcher this rank is alone, and would wait for a rank 0 that it cannot hear.
   if (!leader) require_all_tasks_joined(world.size(), launch.info.command);
   const std::optional<Options> options = share_options(world, leader ? leader->options() : std::nullopt);
-  Agent agent{world, options.value_or(launch.info.options)};
+  Agent agent{world, options.value_or(launch.info.options), std::move(probe)};
   int code = 0;
   if (leader) {
     code = leader->lead(world, agent);

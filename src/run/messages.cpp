@@ -20,7 +20,7 @@ static void fields(RollCall& value, auto visit) { FIELD(number); }
 static void fields(Dismiss& /*value*/, auto /*visit*/) {}
 static void fields(Place& value, auto visit) { FIELD(host), FIELD(options), FIELD(binding); }
 static void fields(Input& value, auto visit) { FIELD(suite), FIELD(text); }
-static void fields(FindGpus& value, auto visit) { FIELD(on_bus); }
+static void fields(FindGpus& value, auto visit) { FIELD(on_bus), FIELD(only_starts); }
 static void fields(RunTask& value, auto visit) {
   FIELD(worker), FIELD(task), FIELD(test), FIELD(member), FIELD(gpus), FIELD(binding), FIELD(keep_cache);
   FIELD(alone), FIELD(more_follow), FIELD(peer_rank), FIELD(earlier);

@@ -38,6 +38,7 @@ struct Input {
 // From an agent to a worker of its own.
 struct FindGpus {
   std::vector<std::string> on_bus;  // PCI addresses.
+  bool only_starts = false;         // It gets no answer, and makes the next one quick.
 };
 // One member's share of a task.
 struct RunTask {

@@ -35,8 +35,12 @@ class Worker {
   explicit Worker(Measure measure) : measure_{measure} {}
 
   void serve(const std::function<Probe()>& probe) {
-    const Overloaded obey{[&](FindGpus& order) { tell(answer(order, probe())); },
-                          [&](Place& place) { place_ = std::move(place); },
+    std::optional<Probe> probed;
+    const auto find_gpus = [&](FindGpus& order) {
+      if (!probed) probed = probe();
+      if (!order.only_starts) tell(answer(order, *probed));
+    };
+    const Overloaded obey{find_gpus, [&](Place& place) { place_ = std::move(place); },
                           [&](Input& input) { inputs_[input.suite] = std::move(input.text); },
                           [&](RunTask& order) { take(std::move(order)); }, [](auto&) {}};
     while (const auto line = channel_.receive()) {

@@ -2,22 +2,19 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <vector>
 
 #include "core/error.hpp"
-#include "run/messages.hpp"
 #include "run/signals.hpp"
-#include "run/timing.hpp"
 
 namespace shakedown::run {
 
@@ -87,29 +84,6 @@ const std::optional<std::string>& WorkerProcess::ending() {
                            : fmt::format("exited with status {}", WEXITSTATUS(status));
   }
   return ending_;
-}
-
-Probe probe_gpus(Seconds deadline, std::span<UnseenGpu> on_bus) {
-  WorkerProcess worker{"probe"};
-  FindGpus order;
-  for (const UnseenGpu& gpu : on_bus) order.on_bus.push_back(gpu.pci);
-  worker.channel().send(write_order(order));
-  AwakeClock clock;
-  while (clock.now() < deadline && stop_signal() == 0) {
-    const auto ending = worker.ending();
-    if (const auto line = worker.channel().receive()) {
-      auto [probe, withheld] = std::get<FoundGpus>(read_report(*line));
-      for (UnseenGpu& gpu : on_bus) gpu.withheld |= std::ranges::count(withheld, gpu.pci) > 0;
-      return std::move(probe);
-    }
-    if (ending)
-      return {.no_gpu_reason = "the probe " + *ending,
-              .fault = is_crash_signal(worker.signal()) ? std::optional{Kind::crash} : std::nullopt};
-    pollfd readable{.fd = worker.channel().socket(), .events = POLLIN};
-    poll(&readable, 1, 20);
-  }
-  if (stop_signal() != 0) return {.no_gpu_reason = "the job was stopped"};
-  return {.no_gpu_reason = "CUDA did not answer in " + format_time(deadline), .fault = Kind::hang};
 }
 
 }  // namespace shakedown::run

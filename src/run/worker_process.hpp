@@ -5,10 +5,8 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 
-#include "model/discovery.hpp"
 #include "run/channel.hpp"
 
 namespace shakedown::run {
@@ -38,9 +36,5 @@ class WorkerProcess {
   std::unique_ptr<Channel> channel_;
   std::optional<std::string> ending_;
 };
-
-// Asks a worker for the GPUs. Its crash or hang is part of the answer. Marks those `on_bus` that are withheld
-// from this job.
-Probe probe_gpus(Seconds deadline, std::span<UnseenGpu> on_bus);
 
 }  // namespace shakedown::run

@@ -46,6 +46,20 @@ Test describe(const Problem& problem, std::size_t shape, const Host& host) {
               {"operation", name}, {"shape", shape}, {"rows", problem.rows}, {"columns", problem.columns}}};
 }
 
+// At the speeds of an H100, and of 16 cores. A first test also loads the libraries of its operation.
+Seconds expected_time(const Problem& problem, bool on_gpu, bool is_first, const Options& options) {
+  const bool is_svd = problem.operation == Operation::svd;
+  const bool full = options.profile == Profile::full;
+  const auto bytes = static_cast<double>(problem.moved_bytes());
+  const double flops_per_s = on_gpu ? (is_svd ? 8e11 : 5e13) : (is_svd ? 1e11 : 4e11);
+  const Seconds one{std::max(bytes / (on_gpu ? 3e12 : 1e11), problem.flops() / flops_per_s)};
+  const Seconds cap{on_gpu ? (full ? 1 : 0.1) : (full ? 1.5 : 0.05)};
+  const Seconds checking{0.01 + bytes / 5e9};
+  const Seconds loading{is_first && (is_svd || problem.operation == Operation::fft) ? (on_gpu ? 0.2 : 0.1)
+                                                                                    : 0};
+  return loading + checking + std::clamp(cap, one * (on_gpu ? 5 : 1), 30 * one);
+}
+
 std::vector<Round> plan(const Host& host, const Options& options) {
   const std::vector<std::size_t> sides = sides_for(options);
   std::vector<Round> rounds;
@@ -57,7 +71,9 @@ std::vector<Round> plan(const Host& host, const Options& options) {
       Test test = describe(problem, shape, host);
       // The host's scheduler has too much say in an SVD, and in what the CPU does in a millisecond.
       test.tolerance = is_svd ? Tolerance::unjudged : Tolerance::advisory;
+      test.expected = expected_time(problem, true, shape == 0, options);
       compute::add_on_gpus(rounds, host, test);
+      test.expected = expected_time(problem, false, shape == 0, options);
       if (shape == 0) test.tolerance = Tolerance::unjudged;
       compute::add_on_cpus(cpu_rounds, host, test);
       if (!is_svd || shape == 0 || cpu_rounds.empty()) continue;

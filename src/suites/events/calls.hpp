@@ -14,6 +14,10 @@ constexpr auto names_of(Call) {
                     "StreamWaitEvent", "EventDestroy", "KernelLaunch", "GraphLaunch"};
 }
 
+inline Seconds time_cap(const Options& options) {
+  return Seconds{options.profile == Profile::full ? 0.2 : 0.03};
+}
+
 struct CallTimes {
   Samples samples;  // One call's share of each batch.
   std::size_t batch = 0;

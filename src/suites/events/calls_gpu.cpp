@@ -155,7 +155,7 @@ CallTimes time_calls(Call call, bool timing_events, TaskContext& context) {
   const bool full = context.options.profile == Profile::full;
   Samples cpu_times;
   const Samples samples = sample(
-      {.warm_ups = 2, .least = 15, .most = full ? 200U : 30U, .time_cap = Seconds{full ? 0.2 : 0.03}}, [&] {
+      {.warm_ups = 2, .least = 15, .most = full ? 200U : 30U, .time_cap = time_cap(context.options)}, [&] {
         const Seconds took = batch.time(call);
         cpu_times.push_back(batch.cpu_time());
         return took;

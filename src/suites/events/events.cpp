@@ -12,25 +12,27 @@ namespace {
 using events::Call;
 
 // None is judged: the workers of a host share the driver's locks, so like GPUs differ for no fault of theirs.
-Test describe(Call call, std::optional<bool> timing) {
+Test describe(Call call, std::optional<bool> timing, const Options& options) {
   const std::string name = name_of(call);
   const std::string variant = !timing ? "" : *timing ? "_timing_on" : "_timing_off";
   const std::string note = !timing ? "" : *timing ? ", timing on" : ", timing off";
   return {.name = name + variant,
           .unit = "M/s",
+          .expected = events::time_cap(options),
           .metric = "events/" + name + variant,
           .cell = {"events: calls", name + note},
           .params = timing ? Json{{"call", name}, {"timing", *timing}} : Json{{"call", name}}};
 }
 
-std::vector<Round> plan(const Host& host, const Options& /*options*/) {
+std::vector<Round> plan(const Host& host, const Options& options) {
   std::vector<Round> rounds;
   for (const Call call :
        {Call::create, Call::pool, Call::record, Call::query, Call::stream_wait, Call::destroy}) {
-    for (const bool timing : {true, false}) compute::add_on_gpus(rounds, host, describe(call, timing));
+    for (const bool timing : {true, false})
+      compute::add_on_gpus(rounds, host, describe(call, timing, options));
   }
   for (const Call call : {Call::kernel_launch, Call::graph_launch})
-    compute::add_on_gpus(rounds, host, describe(call, std::nullopt));
+    compute::add_on_gpus(rounds, host, describe(call, std::nullopt, options));
   return rounds;
 }
 

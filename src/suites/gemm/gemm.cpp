@@ -19,6 +19,26 @@ namespace {
 
 constexpr int first_capability_with_fp8 = 89;
 
+// By time, not by precision: a GPU's clock sinks as it warms, so like GPUs must be loaded equally long.
+// The product that was verified is one more warm-up.
+Sampling sampling_for(const Options& options, std::size_t n) {
+  const bool full = options.profile == Profile::full;
+  const std::size_t most = n < 1024 ? 7 : full ? 2000 : 15;
+  return {.least = most, .most = most, .time_cap = Seconds{full ? 1 : 0.1}, .least_at_cap = 5};
+}
+
+// At an H100's speeds. The first product is verified by a plain one, and the first test loads cuBLAS.
+Seconds expected_time(kernels::Precision precision, std::size_t n, const Options& options) {
+  constexpr std::array tflop_per_s{55.0, 50.0, 390.0, 750.0, 750.0, 1400.0, 1400.0};
+  constexpr double plain_tflop_per_s = 12;
+  const double work = gemm_flops(n) / 1e12;
+  const Seconds one{0.0005 + work / tflop_per_s.at(static_cast<std::size_t>(precision))};
+  const Sampling sampling = sampling_for(options, n);
+  const Seconds loading{precision == kernels::all_precisions.front() ? 0.2 : 0.0};
+  return loading + Seconds{work / plain_tflop_per_s} + one +
+         std::clamp(sampling.time_cap, one * (sampling.least_at_cap + 1), one * (sampling.most + 1));
+}
+
 std::vector<Round> plan(const Host& host, const Options& options) {
   const std::size_t n = gemm_side(options);
   std::vector<Round> rounds;
@@ -28,6 +48,7 @@ std::vector<Round> plan(const Host& host, const Options& options) {
     compute::add_on_gpus(rounds, host,
                          {.name = name,
                           .unit = "TFLOP/s",
+                          .expected = expected_time(precision, n, options),
                           .metric = fmt::format("gemm/{}/{}", name, n),
                           .resource = Resource::compute,
                           .tolerance = Tolerance::compute,
@@ -43,13 +64,6 @@ std::vector<Round> plan(const Host& host, const Options& options) {
 }
 
 #if SHAKEDOWN_HAS_CUDA
-
-// By time, not by precision: a GPU's clock sinks as it warms, so like GPUs must be loaded equally long.
-Sampling sampling_for(const Options& options, std::size_t n) {
-  const bool full = options.profile == Profile::full;
-  const std::size_t most = n < 1024 ? 7 : full ? 2000 : 30;
-  return {.warm_ups = 2, .least = most, .most = most, .time_cap = Seconds{full ? 1 : 0.2}, .least_at_cap = 5};
-}
 
 Measurement measure(TaskContext& context) {
   const Json params = context.test.params.parse();

@@ -23,6 +23,8 @@ Test test_of(Family family, const std::string& device, const char* kind) {
   return {.name = fmt::format("{}_on_{}", name, device),
           .unit = "us",
           .lower_is_better = true,
+          // Checking the output on one core takes most of the time.
+          .expected = Seconds{0.015 + static_cast<double>(Output::bytes(family, default_bars)) / 2e9},
           .metric = fmt::format("indicators/{}/{}", name, kind),
           .resource = Resource::compute,
           .tolerance = Tolerance::advisory,

@@ -52,6 +52,13 @@ Test describe(const std::string& name, const char* unit, bool lower_is_better, C
       .params = params};
 }
 
+// The CPU's samples take nearly all of it, at the speeds of 16 cores.
+Seconds expected_time(const Case& which) {
+  const double one =
+      which.is_product ? gemm_flops(which.n) / 8e11 : 3 * static_cast<double>(which.array_bytes()) / 6e10;
+  return Seconds{0.01 + one * static_cast<double>(speedup::sampling.warm_ups + speedup::sampling.most)};
+}
+
 // Tests that report on the same comparisons share a round, and each GPU's worker takes them in order.
 void add_round_on_gpus(std::vector<Round>& rounds, const Host& host, const std::vector<Test>& tests) {
   std::vector<Round> each;
@@ -69,9 +76,9 @@ std::vector<Round> plan(const Host& host, const Options& options) {
     if (!in_profile(which, options)) continue;
     const std::string name{which.name};
     const bool runs = fits(which, options);
-    compute::add_on_cpus(
-        cpu_rounds, host,
-        describe(name, "us", true, {"speedup: time on the CPU", name}, {{"case", name}}, runs));
+    Test on_cpu = describe(name, "us", true, {"speedup: time on the CPU", name}, {{"case", name}}, runs);
+    on_cpu.expected = expected_time(which);
+    compute::add_on_cpus(cpu_rounds, host, on_cpu);
     std::vector<Test> speedups;
     for (const bool transfers : {false, true}) {
       const char* table = transfers ? "speedup: GPU over its share of the cores, with transfers"
@@ -79,6 +86,7 @@ std::vector<Round> plan(const Host& host, const Options& options) {
       speedups.push_back(describe(name + suffix(transfers), "x", false, {table, name},
                                   {{"case", name}, {"transfers", transfers}}, runs));
     }
+    speedups.front().expected = on_cpu.expected;
     add_round_on_gpus(rounds, host, speedups);
   }
   std::vector<Test> break_evens;
