@@ -10,6 +10,8 @@ namespace {
 // One 16-byte load for each thread of a full grid is the fastest form on local memory, and no slower on
 // links.
 constexpr unsigned block_size = 256;
+constexpr unsigned mixed_block_size = 1024;
+constexpr unsigned warp_size = 32;
 constexpr std::size_t chunk = sizeof(uint4);
 constexpr unsigned most_transfers = 16;
 
@@ -56,12 +58,20 @@ __global__ void __launch_bounds__(block_size)
 }
 
 __global__ void __launch_bounds__(block_size)
-    copy_in_loops(const __grid_constant__ Transfers transfers, unsigned count, std::size_t blocks,
-                  unsigned passes) {
-  for (std::size_t block = blockIdx.x / count; block < blocks; block += gridDim.x / count) {
-    for (unsigned pass = 0; pass < passes; ++pass)
-      copy_chunk(transfers.items[blockIdx.x % count], block * block_size + threadIdx.x);
-  }
+    copy_in_loops(const __grid_constant__ Transfers transfers, unsigned count, std::size_t blocks) {
+  for (std::size_t block = blockIdx.x / count; block < blocks; block += gridDim.x / count)
+    copy_chunk(transfers.items[blockIdx.x % count], block * block_size + threadIdx.x);
+}
+
+// Writes to the host end sooner than reads from it. With a block for each direction, the SMs fill up with
+// readers, and a busy host then gives about 3% less. A large block of both keeps its place until its readers
+// are done, so the mix stays even.
+__global__ void __launch_bounds__(mixed_block_size)
+    copy_in_passes(const __grid_constant__ Transfers transfers, unsigned count, unsigned passes) {
+  const std::size_t warp = (std::size_t{blockIdx.x} * mixed_block_size + threadIdx.x) / warp_size;
+  const Transfer transfer = transfers.items[warp % count];
+  const std::size_t index = warp / count * warp_size + threadIdx.x % warp_size;
+  for (unsigned pass = 0; pass < passes; ++pass) copy_chunk(transfer, index);
 }
 
 std::size_t blocks_for(const Transfer& transfer) {
@@ -82,10 +92,13 @@ cudaError_t copy(const Transfer* transfers, std::size_t count, cudaStream_t stre
     if (blocks * in_batch > INT32_MAX) return cudaErrorInvalidConfiguration;
     const auto grid = static_cast<unsigned>(blocks * in_batch);
     cudaError_t status = cudaSuccess;
-    if (shape.most_blocks != 0 || shape.passes != 1) {
-      const unsigned limited = shape.most_blocks == 0 ? grid : std::min(grid, shape.most_blocks * in_batch);
-      status = launch_copy(copy_in_loops, limited, block_size, stream, shape, batch, in_batch, blocks,
-                           shape.passes);
+    if (shape.passes != 1) {
+      constexpr unsigned merged = mixed_block_size / block_size;
+      status = launch_copy(copy_in_passes, (grid + merged - 1) / merged, mixed_block_size, stream, shape,
+                           batch, in_batch, shape.passes);
+    } else if (shape.most_blocks != 0) {
+      status = launch_copy(copy_in_loops, std::min(grid, shape.most_blocks * in_batch), block_size, stream,
+                           shape, batch, in_batch, blocks);
     } else if (in_batch == 1) {
       status = launch_copy(copy_one, grid, block_size, stream, shape, batch.items[0]);
     } else {

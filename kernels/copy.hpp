@@ -16,7 +16,8 @@ struct CopyShape {
   // 0 gives every 16 bytes a thread. Few blocks read host memory more nearly in order, which some hosts
   // prefer.
   unsigned most_blocks = 0;
-  // How many times each thread copies its bytes. Every pass crosses the link.
+  // How many times each thread copies its bytes. Every pass crosses the link. More than one takes a full
+  // grid.
   unsigned passes = 1;
   // Asks Blackwell to spread the blocks so that they load all NVLinks evenly. It needs a build with CUDA 13.
   bool schedules_for_nvlink = false;

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.hpp"
+#include "core/platform.hpp"
 #include "model/serialize.hpp"
 #include "run/launcher.hpp"
 #include "run/leader.hpp"
@@ -20,9 +21,11 @@ std::optional<Options> share_options(MpiWorld& world, const std::optional<Option
   return decode<Options>(Json::parse(text));
 }
 
-// A resumed run may turn out to want no GPUs. If no worker can be started, the agent's own attempt says so.
+// Null where it is too early: a resumed run may turn out to want no GPUs, and a simulated rank learns from
+// MPI which host it is. If no worker can be started, the agent's own attempt says so.
 std::unique_ptr<GpuProbe> probe_ahead(const Launch& launch) try {
-  return launch.resumes || launch.info.options.host_only ? nullptr : std::make_unique<GpuProbe>();
+  const bool must_wait = launch.resumes || (platform::is_simulated() && can_join_a_job());
+  return must_wait || launch.info.options.host_only ? nullptr : std::make_unique<GpuProbe>();
 } catch (const NotRun&) {
   return nullptr;
 }

@@ -185,7 +185,8 @@ def test_sbatch_gives_one_report_and_the_verdict_as_its_exit_code(slurm, tmp_pat
 @needs_simulator
 @pytest.mark.parametrize(("launcher", "ending"), [("srun", "CANCELLED"), ("mpirun", "CANCELLED"), ("srun", "TIMEOUT")])
 def test_a_job_that_slurm_ends_leaves_an_incomplete_report_with_the_finished_results(slurm, tmp_path, launcher, ending):
-    job = submit(slurm, tmp_path, [], ["--suite", "memory,soak", "--duration", "5m"], launcher).stdout.strip()
+    limit = ["--time=3"] if ending == "TIMEOUT" else []
+    job = submit(slurm, tmp_path, limit, ["--suite", "memory,soak", "--duration", "5m"], launcher).stdout.strip()
     out = tmp_path / f"shakedown-{job}"
     wait_for_text(out / "journal.jsonl", '"type":"result"', 64)
     if ending == "CANCELLED":
@@ -197,7 +198,9 @@ def test_a_job_that_slurm_ends_leaves_an_incomplete_report_with_the_finished_res
     assert f"JobState={ending}" in slurm("scontrol", "show", "job", job).stdout
     run = Run(out, subprocess.CompletedProcess([], 0))
     assert (run.report["verdict"], len(run.results(suite="memory", status="measured"))) == ("incomplete", 64)
-    (advice,) = [line for line in next(tmp_path.glob("*.log")).read_text().splitlines() if "To go on with it" in line]
+    log = next(tmp_path.glob("*.log")).read_text()
+    assert ("submit it with a longer --time" in log) == bool(limit)
+    (advice,) = [line for line in log.splitlines() if "To go on with it" in line]
     assert shlex.split(advice.split("with it: ")[1])[-3:] == [
         str(ROOT / "launch/shakedown.sbatch"),
         "--resume",

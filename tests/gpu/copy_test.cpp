@@ -89,9 +89,14 @@ TEST_F(Copy, CarriesManyTransfersOfDifferentSizesInOneCall) {
     checker.fill(to, size, Pattern{index}.poison());
     transfers.push_back({to, from, size});
   }
-  ASSERT_EQ(kernels::copy(transfers.data(), transfers.size(), stream().use()), cudaSuccess);
-  for (Bytes index = 0; index < transfers.size(); ++index) {
-    EXPECT_EQ(checker.find_wrong(transfers[index].to, transfers[index].bytes, Pattern{index}), "");
+  for (const unsigned passes : {1U, 2U}) {
+    ASSERT_EQ(kernels::copy(transfers.data(), transfers.size(), stream().use(), {.passes = passes}),
+              cudaSuccess);
+    for (Bytes index = 0; index < transfers.size(); ++index) {
+      const kernels::Transfer& done = transfers[index];
+      EXPECT_EQ(checker.find_wrong(done.to, done.bytes, Pattern{index}), "");
+      checker.fill(done.to, done.bytes, Pattern{index}.poison());
+    }
   }
 }
 

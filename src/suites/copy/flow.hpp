@@ -37,7 +37,7 @@ class Flow {
   Seconds warm_up(gpu::Timer& timer);
   // SM, one way: keeps the fastest of a few grid sizes.
   void choose_grid(gpu::Timer& timer);
-  // SM, both ways: goes over a sixteenth of each buffer sixteen times. Host memory then keeps up, and the
+  // SM, both ways: goes over an eighth of each buffer sixteen times. Host memory then keeps up, and the
   // link is the limit.
   void concentrate();
   // DMA, both ways: shortens the slower leg until both end at about the same time.

@@ -167,7 +167,7 @@ void Flow::choose_grid(gpu::Timer& timer) {
 
 void Flow::concentrate() {
   shape_.passes = 16;
-  for (Lane& lane : lanes_) lane.bytes /= shape_.passes;
+  for (Lane& lane : lanes_) lane.bytes /= 8;
 }
 
 std::vector<Seconds> Flow::time_each_leg(gpu::Timer& timer, double part) const {
