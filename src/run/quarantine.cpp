@@ -11,6 +11,15 @@ namespace {
 
 Suspect suspect_of(const Component& component) { return {component.host, label_of(component)}; }
 
+// A task's host and GPUs, whichever way its data goes.
+std::pair<std::size_t, std::set<int>> gpus_of(const Task& task) {
+  return {task.hosts.front(), {task.test->gpus.begin(), task.test->gpus.end()}};
+}
+
+bool is_pair_in_a_host(const Task& task) {
+  return task.test->execution == Execution::one_worker && task.test->gpus.size() == 2;
+}
+
 }  // namespace
 
 void Quarantine::learn(const Task& task, const Result& result) {
@@ -29,6 +38,8 @@ void Quarantine::learn(const Task& task, const Result& result) {
       leave_out(suspects.front(), *result.fault, false, reason);
     return;
   }
+  // Their other tests would each cost a deadline, and could not tell the two apart.
+  if (result.fault == Kind::hang && is_pair_in_a_host(task)) hung_pairs_.try_emplace(gpus_of(task), reason);
   if (suspects.size() == 2) {
     for (const Component& suspect : suspects) {
       if (is_common_to_failures(suspect, suspects))
@@ -69,6 +80,10 @@ bool Quarantine::is_left_out(const Component& part) const {
 }
 
 std::string Quarantine::reason_to_skip(const Task& task) const {
+  if (is_pair_in_a_host(task)) {
+    const auto hung = hung_pairs_.find(gpus_of(task));
+    return hung != hung_pairs_.end() ? "these two GPUs " + hung->second : "";
+  }
   const auto found = jammed_.find(task.hosts);
   return found != jammed_.end() && task.test->execution == Execution::worker_per_gpu && task.test->elastic
              ? found->second

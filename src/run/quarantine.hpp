@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "model/localize.hpp"
@@ -16,7 +18,7 @@ class Quarantine {
   // Why the part, or its host, is left out of this test; empty if it is not.
   std::string reason_to_exclude(const Suspect& suspect, const Test& test) const;
 
-  // Why these hosts do not try another collective together; empty if they do.
+  // Why these hosts do not try another collective together, or these two GPUs another copy; empty if they do.
   std::string reason_to_skip(const Task& task) const;
 
  private:
@@ -25,6 +27,7 @@ class Quarantine {
   bool is_left_out(const Component& part) const;
 
   std::map<std::vector<std::size_t>, std::string> jammed_;
+  std::map<std::pair<std::size_t, std::set<int>>, std::string> hung_pairs_;
   std::map<Suspect, std::string> banned_;
   std::map<Suspect, std::string> spoils_collectives_;
   std::map<std::size_t, std::string> spoils_other_hosts_;
