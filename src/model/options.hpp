@@ -15,6 +15,7 @@ struct Options {
   Profile profile = Profile::quick;
   std::vector<std::string> suites;  // Empty for the default ones.
   std::string filter;
+  std::vector<int> gpus;     // --gpus: numbers as in "gpu3", ascending. Empty for all.
   std::vector<Bytes> sizes;  // --size. Several for a sweep; empty for each suite's own.
   std::string bars;          // A path on rank 0.
   std::string fabric;        // A path on rank 0.

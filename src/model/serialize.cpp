@@ -54,7 +54,7 @@ void fields(Options& value, auto visit) {
   FIELD(in_service), FIELD(test_flip), FIELD(test_handles);
   FIELD(profile), FIELD(suites), FIELD(filter), FIELD(sizes), FIELD(bars), FIELD(host_only), FIELD(telemetry),
       FIELD(ranks_per_gpu);
-  FIELD(has_duration), FIELD(partial), FIELD(fabric);
+  FIELD(has_duration), FIELD(partial), FIELD(fabric), FIELD(gpus);
   visit("duration_s", value.duration), visit("deadline_s", value.deadline);
 }
 void fields(Cell& value, auto visit) { FIELD(table), FIELD(row), FIELD(column); }
