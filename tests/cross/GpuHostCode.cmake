@@ -18,4 +18,5 @@ target_link_libraries(shakedown_gpu_host_code PRIVATE nlohmann_json::nlohmann_js
 target_include_directories(shakedown_gpu_host_code PRIVATE $<TARGET_PROPERTY:shakedown_settings,INTERFACE_INCLUDE_DIRECTORIES>)
 target_include_directories(shakedown_gpu_host_code SYSTEM PRIVATE ${SHAKEDOWN_CUDA_HEADERS})
 target_compile_options(shakedown_gpu_host_code PRIVATE $<TARGET_PROPERTY:shakedown_settings,INTERFACE_COMPILE_OPTIONS> -O0)
-target_compile_definitions(shakedown_gpu_host_code PRIVATE SHAKEDOWN_HAS_CUDA=1 SHAKEDOWN_HAS_NCCL=${has_nccl})
+target_compile_definitions(shakedown_gpu_host_code PRIVATE SHAKEDOWN_HAS_CUDA=1 SHAKEDOWN_HAS_NCCL=${has_nccl}
+                           SHAKEDOWN_CUDA_LIBRARY_DIR="")
