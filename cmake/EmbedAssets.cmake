@@ -15,7 +15,8 @@ endfunction()
 
 embed_asset(page page.html)
 embed_asset(style page.css)
-embed_asset(script model.js dom.js charts.js tables.js topology.js fabric.js pairs.js evidence.js sections.js)
+embed_asset(script model.js dom.js keyboard.js charts.js tables.js readings.js topology.js fabric.js pairs.js evidence.js
+            sections.js address.js)
 
 # Copying only on a change spares a rebuild at every configure.
 set(generated_dir ${PROJECT_BINARY_DIR}/generated)

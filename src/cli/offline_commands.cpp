@@ -12,6 +12,7 @@
 #include "judge/baseline.hpp"
 #include "judge/judge.hpp"
 #include "report/formats.hpp"
+#include "report/html/one_host.hpp"
 #include "report/text.hpp"
 #include "suites/list.hpp"
 
@@ -30,8 +31,8 @@ void refresh_stale_files(const std::filesystem::path& directory, const Run& run,
 
 int report_command(const ReportRequest& request, const std::string& expect) {
   const report::Format& format = report::find_format(request.format);
-  if (!request.host.empty() && format.name != "text")
-    throw UsageError{"--host is only for the text format", "drop one of the two"};
+  if (!request.host.empty() && format.name != "text" && format.name != "html")
+    throw UsageError{"--host is only for the text and html formats", "drop one of the two"};
   const JsonText expectations = load_expectations(expect);
   Run run = journal::read(request.directory);
   if (!expect.empty()) run.info.expectations = expectations;
@@ -40,6 +41,8 @@ int report_command(const ReportRequest& request, const std::string& expect) {
   if (expect.empty()) refresh_stale_files(request.directory, run, judgement);
   if (request.host.empty()) {
     format.write(std::cout, run, judgement);
+  } else if (format.name == "html") {
+    report::write_host_html(std::cout, run, judgement, request.host);
   } else {
     report::write_host_text(std::cout, run, judgement, request.host);
   }

@@ -34,6 +34,36 @@ class Page:
         features = [{"name": name.replace("_", "-"), "value": value} for name, value in features.items()]
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": media, "features": features})
 
+    def resize(self, width=0):
+        """To a phone's screen of this width, or back to the window."""
+        screen = {"width": width, "height": 844, "deviceScaleFactor": 0, "mobile": True}
+        command, arguments = ("set", screen) if width else ("clear", {})
+        self.driver.execute_cdp_cmd(f"Emulation.{command}DeviceMetricsOverride", arguments)
+
+    def run(self, script, *arguments):
+        """Once the page has been drawn again."""
+        self.driver.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
+        return self.driver.execute_script(script, *arguments)
+
+    def boxes(self, selector):
+        """Where these elements are on the screen."""
+        script = "return [...document.querySelectorAll(arguments[0])].map((e) => e.getBoundingClientRect().toJSON())"
+        return self.run(script, selector)
+
+    def press(self, *keys):
+        """Returns the element that then has the focus."""
+        from selenium.webdriver import ActionChains, Keys
+
+        ActionChains(self.driver, duration=0).send_keys(*(getattr(Keys, key) for key in keys)).perform()
+        return self.run("return document.activeElement")
+
+    def point_at(self, element, right=0):
+        """So many pixels to the right of its centre."""
+        from selenium.webdriver import ActionChains
+
+        self.run("arguments[0].scrollIntoView({block: 'center'})", element)
+        ActionChains(self.driver, duration=0).move_to_element_with_offset(element, right, 0).perform()
+
     def errors(self):
         """What the console has said since the last call."""
         return [entry["message"] for entry in self.driver.get_log("browser")]

@@ -9,40 +9,55 @@ function niceTicks(least, most, count) {
 }
 
 const scaleOf = (from, to, start, end) => (value) => start + ((end - start) * (value - from)) / (to - from || 1);
-const tickText = (value) => (Math.abs(value) >= 1e4 ? formatValue(value) : String(value));
+const tickText = (value) => (Math.abs(value) >= 1e4 ? value.toLocaleString("en", { notation: "compact" }) : String(value));
+const HUES = 8;
 
-// lines: [{points, label, tone, style}]. band: [[x, least, most]]. xTicks: [[x, text]].
-function lineChart({ label, lines, band = [], xTicks, width = 360 }) {
-  const [height, left, right, top, bottom] = [190, 42, 22, 10, 22];
-  const points = lines.flatMap((line) => line.points).concat(band.map(([x, , most]) => [x, most])).filter(([, y]) => !Number.isNaN(y));
-  if (!points.length) return note("No values.");
+// lines: [{points, label, tone}]. band: [[x, least, most]]. xTicks: [[x, text]]. xText words an x for the readout.
+function lineChart({ label, unit, lines, band = [], xTicks, xText, width: widest = 360 }) {
+  const [width, height, left, right, top, bottom] = [fitted(widest), 190, 42, 22, 10, 22];
+  const known = (points) => points.filter(([, y]) => !Number.isNaN(y));
+  const points = known(lines.flatMap((line) => line.points).concat(band.map(([x, , most]) => [x, most])));
+  if (!points.length) return note("No values were recorded.");
   const xs = spreadOf(points.map(([x]) => x));
   const ys = spreadOf(points.map(([, y]) => y));
   const yTicks = niceTicks(Math.min(0, ys.least), ys.most, 4);
   const toX = scaleOf(xs.least, xs.most, left, width - right);
   const toY = scaleOf(yTicks[0], yTicks.at(-1), height - bottom, top);
-  const pathOf = (line) => line.filter(([, y]) => !Number.isNaN(y)).map(([x, y], at) => `${at ? "L" : "M"}${toX(x).toFixed(1)} ${toY(y).toFixed(1)}`).join("")
+  const pathOf = (line) => known(line).map(([x, y], at) => `${at ? "L" : "M"}${toX(x).toFixed(1)} ${toY(y).toFixed(1)}`).join("")
     + (line.length === 1 ? `H${width - right}` : "");  // One point is the mean of the whole time.
+  const classOf = (line) => markedClass(line.tone) || `.hue${lines.indexOf(line) % HUES}`;
+  const nameOf = (line) => (line.tone ? `${MARKS[line.tone]} ${line.label}` : line.label);
 
-  const marked = lines.filter((line) => line.tone);
-  const labelHeights = [];
-  const labels = marked.map((line) => {
-    const [x, y] = line.points.findLast(([, value]) => !Number.isNaN(value)) ?? [];
-    const at = toY(y) + (toY(y) > height - bottom - 18 ? -16 : 14);
-    if (x === undefined || labelHeights.some((other) => Math.abs(other - at) < 12)) return null;
-    labelHeights.push(at);
-    return svg(`text.end.halo${markedClass(line.tone)}`, { x: Math.max(toX(x), width / 2), y: at },
-      `${MARKS[line.tone]} ${line.label}`);
-  });
-  return drawing(width, height, label,
+  // The legend names the lines, where no label can lie across one, and gives their values under the pointer.
+  const shownValues = lines.map(() => html("b"));
+  const shownX = html("span.at");
+  const cursor = svg("line.median", { y1: top, y2: height - bottom, visibility: "hidden" });
+  const readOut = (pointer) => {
+    const nearest = (list) => list.reduce((best, point) => (Math.abs(toX(point[0]) - pointer) < Math.abs(toX(best[0]) - pointer) ? point : best), list[0]);
+    const [x] = nearest(points);
+    for (const [name, value] of Object.entries({ x1: toX(x), x2: toX(x), visibility: "visible" })) cursor.setAttribute(name, value);
+    shownX.textContent = `At ${xText(x)}${unit && `, in ${unitText(unit)}`}:`;
+    lines.forEach((line, at) => (shownValues[at].textContent = formatValue(nearest(known(line.points))?.[1] ?? NaN)));
+  };
+  const chart = drawing(width, height, label,
     yTicks.map((y) => [svg("line.rule", { x1: left, x2: width - right, y1: toY(y), y2: toY(y) }),
       svg("text.end", { x: left - 6, y: toY(y) + 4 }, tickText(y))]),
-    xTicks.filter(([x]) => x <= xs.most).map(([x, text]) => svg("text.middle", { x: toX(x), y: height - 5 }, text)),
+    xTicks.filter(([x]) => x >= xs.least && x <= xs.most).map(([x, text]) => svg("text.middle", { x: toX(x), y: height - 5 }, text)),
     band.length > 0 && svg("path.band", { d: pathOf([...band.map(([x, least]) => [x, least]), ...band.map(([x, , most]) => [x, most]).reverse()]) }),
-    [...lines.filter((line) => !line.tone), ...marked].map((line) =>
-      svg(`path.${line.style ?? "trace"}${markedClass(line.tone)}`, { d: pathOf(line.points) }, svg("title", line.label))),
-    labels,
-    marked.length > labelHeights.length && svg("text.end", { x: width - right, y: top - 2 }, `${marked.length} marked`));
+    [...lines.filter((line) => !line.tone), ...lines.filter((line) => line.tone)].map((line) =>
+      svg(`path.trace${classOf(line)}`, { d: pathOf(line.points) }, svg("title", line.label))),
+    cursor);
+  const rest = () => {
+    readOut(width);
+    cursor.setAttribute("visibility", "hidden");
+  };
+  chart.onpointermove = chart.onpointerdown = (event) => {
+    const box = chart.getBoundingClientRect();
+    readOut(((event.clientX - box.x) * width) / box.width);
+  };
+  chart.onpointerleave = (event) => event.pointerType === "touch" || rest();
+  rest();
+  return [chart, html("div.legend", shownX, lines.map((line, at) => html(`span${classOf(line)}`, html("i"), nameOf(line), " ", shownValues[at])))];
 }
 
 // The kinds of one test at several sizes, smallest first.
@@ -51,7 +66,7 @@ const sweeps = [...groupBy(kinds.filter((kind) => kind.test.bytes && kind.result
   .filter((sweep) => sweep.length > 1)
   .map((sweep) => sweep.sort((one, other) => one.test.bytes - other.test.bytes));
 
-// The median and range of like results against size, with a line for each marked one.
+// The median and range of peers against size, with a line for each marked one.
 function sweepCard(sweep, focus = [...findingOf.keys()], width) {
   const MOST_MARKED = 12;
   const xOf = (kind) => Math.log2(kind.test.bytes);
@@ -64,47 +79,54 @@ function sweepCard(sweep, focus = [...findingOf.keys()], width) {
     points: [...groupBy(resultsOf(groupOf(first)).filter((result) => inSweep.has(kindOf(result)) && pathKey(result) === key), kindOf)]
       .map(([kind, [result]]) => [xOf(kind), values[result]]).sort(([one], [other]) => one - other),
   }));
-  const members = Math.max(...sweep.map((kind) => kind.results.length));
-  const step = Math.ceil(sweep.length / 5);
+  const members = Math.max(...sweep.map((kind) => kind.count));
+  const step = Math.ceil(sweep.length / (fitted(360) < 360 ? 4 : 5));
   const { like, unit } = sweep[0].test;
-  return card(like, unit,
+  return card(like, unitText(unit),
     lineChart({
       label: `${like} against size`,
+      unit,
       width,
-      lines: [{ label: "median", points: sweep.map((kind) => [xOf(kind), kind.median]) }, ...marked],
+      xText: (x) => formatBytes(2 ** x),
+      lines: [{ label: members > 1 ? "median" : placeOf(sweep[0].results[0]), points: sweep.map((kind) => [xOf(kind), kind.median]) }, ...marked],
       band: sweep.map((kind) => [xOf(kind), kind.least, kind.most]),
       xTicks: sweep.filter((_, at) => (sweep.length - 1 - at) % step === 0).map((kind) => [xOf(kind), formatBytes(kind.test.bytes)]),
     }),
-    note(members > 1 ? `Median and range of ${countOf(members, "result")}: ` : `${placeOf(sweep[0].results[0])}: `,
-      `${formatValue(sweep.at(-1).median)} ${unit} at ${formatBytes(sweep.at(-1).test.bytes)}.`));
+    members > 1 && note((isOneHost ? "The median is the fleet's, and the band is this host's range." : `The band is the range of ${countOf(members, "result")}.`)));
 }
 
-// One chart for each quantity that the results recorded over time.
-function seriesCards(results, width) {
-  return [...groupBy(results.flatMap(seriesOf), (line) => `${line.name} ${line.unit}`).values()].map((lines) => {
+// The finding that faults one line of a soak. A host's all-reduce is the same on all its GPUs.
+function findingOfLine({ result, name, gpu, nic }) {
+  const part = gpu !== null ? `gpu${gpu}` : nic !== null ? `nic${nic}` : undefined;
+  return groupOf(result).hosts[0].findings.find((finding) => (part === undefined ? finding.results.includes(result) : finding.part === part || !finding.part)
+    && namesSeries(finding, name));
+}
+
+// One chart for each quantity in these lines.
+function seriesCards(allLines, width) {
+  return [...groupBy(allLines, (line) => `${line.name} ${line.unit}`).values()].map((lines) => {
     const end = Math.max(...lines.map((line) => line.points.at(-1)?.[0] ?? 0));
     const [scale, unit] = end >= 3 * 3600 ? [3600, "h"] : end >= 300 ? [60, "min"] : [1, "s"];
     const merged = Math.max(...lines.map((line) => line.merged));
-    return card(lines[0].name, lines[0].unit,
+    const nameOf = ({ result, gpu, nic }) => (gpu !== null ? `gpu${gpu}` : nic !== null ? `nic${nic}` : labelOf(result));
+    return card(lines[0].name === "gemm" ? "gemm bf16" : lines[0].name, unitText(lines[0].unit),
       lineChart({
         label: `${lines[0].name} over time`,
+        unit: lines[0].unit,
         width,
-        lines: lines.map(({ result, gpu, points }) => {
-          const named = ({ part, results: cited }) => part === `gpu${gpu}` && cited.includes(result);
-          const tone = gpu === null ? toneOf(result) : groupOf(result).hosts[0].findings.find(named)?.severity;
-          return { points, tone, label: gpu === null ? labelOf(result) : `gpu${gpu}`, style: lines.length > 1 && !tone ? "trace.faint" : "trace" };
-        }),
+        lines: lines.map((line) => ({ points: line.points, tone: findingOfLine(line)?.severity, label: nameOf(line) })),
         xTicks: niceTicks(0, end / scale, 4).map((time) => [time * scale, `${time} ${unit}`]),
+        xText: (time) => `${Number((time / scale).toPrecision(3))} ${unit}`,
       }),
       merged > 1 && note(`Points are means of up to ${merged} readings; report.json has them all.`));
   });
 }
 
-// Where some results stand among all their like.
+// Where some results stand among their peers.
 function histogram(kind, focus) {
-  const [width, height, margin, base, bins] = [540, 150, 20, 112, 60];
+  const [width, height, margin, base, bins] = [fitted(540), 150, 20, 112, 60];
   const shown = focus.filter(isMeasured);
-  const ticks = niceTicks(Math.min(0, kind.least), Math.max(kind.most, ...shown.map((result) => values[result])) * 1.02, 6);
+  const ticks = niceTicks(Math.min(0, kind.least || 0), Math.max(kind.most || 0, kind.median, ...shown.map((result) => values[result])) * 1.02, width < 400 ? 4 : 6);
   const toX = scaleOf(ticks[0], ticks.at(-1), margin, width - margin);
   const binWidth = (width - 2 * margin) / bins;
   const counts = new Array(bins).fill(0);
@@ -120,7 +142,7 @@ function histogram(kind, focus) {
     }),
     svg("line.rule", { x1: margin, x2: width - margin, y1: base, y2: base }),
     ticks.map((tick) => svg("text.middle", { x: toX(tick), y: base + 15 }, tickText(tick))),
-    svg("text.middle", { x: width / 2, y: base + 33 }, kind.test.unit + (kind.test.lowerIsBetter ? ", lower is better" : "")),
+    svg("text.middle", { x: width / 2, y: base + 33 }, unitText(kind.test.unit) + (kind.test.lowerIsBetter ? ", lower is better" : "")),
     svg("line.median", { x1: toX(kind.median), x2: toX(kind.median), y1: 18, y2: base }),
     svg(`text.strong${anchor(toX(kind.median))}`, { x: toX(kind.median), y: 12 }, `median ${formatValue(kind.median)}`),
     shown.slice(0, 50).map((result) => svg(`path.pin${markedClass(toneOf(result))}`, { d: `M${toX(values[result])} ${base}V47l-4-8h8l-4 8` })),

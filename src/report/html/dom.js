@@ -21,8 +21,32 @@ const html = (spec, ...children) => build((tag) => document.createElement(tag), 
 const svg = (spec, ...children) => build((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag), spec, children);
 
 function drawing(width, height, label, ...children) {
-  return svg("svg", { viewBox: `0 0 ${width} ${height}`, width, role: "img", "aria-label": label }, children);
+  return svg("svg", { viewBox: `0 0 ${width} ${height}`, width, style: `--width:${width}px`, role: "img", "aria-label": label }, children);
 }
+
+// Charts are drawn at the width that they get, since a scaled one has text too small to read.
+const fitted = (width) => Math.max(240, Math.min(width, document.documentElement.clientWidth - (innerWidth > 820 ? 110 : 76)));
+
+// What is too wide for the screen starts at its first mark.
+const firstLayout = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    if (!target.clientWidth && target.isConnected) continue;
+    firstLayout.unobserve(target);
+    const mark = (target.querySelector(".box.marked, .cell.marked, td.marked") ?? target.querySelector(".marked"))?.getBoundingClientRect();
+    const view = target.getBoundingClientRect();
+    if (mark && mark.right > view.right) target.scrollLeft = mark.x + mark.width / 2 - view.x - (mark.width > 100 ? 0.5 : 0.65) * view.width;
+  }
+});
+
+// A drawing's row names, in a group of the class "pinned", stay in view.
+function scroller(content) {
+  const pinned = content.querySelector(".pinned");
+  const element = html("div.scroll", { onscroll: () => pinned?.setAttribute("transform", `translate(${element.scrollLeft})`) }, content);
+  firstLayout.observe(element);
+  return element;
+}
+
+const pinnedNames = (width, height, names) => svg("g.pinned", svg("rect", { x: -1, width, height }), names);
 
 function card(title, subtitle, ...children) {
   return html("div.card", html("h3", title, subtitle && html("small", subtitle)), children);
@@ -43,6 +67,8 @@ function fold(title, open, render) {
   return element;
 }
 
+// As in prose.cpp, what is between backticks is code.
+const prose = (text) => text.split(/`([^`]*)`/).map((piece, at) => (at % 2 ? html("code", piece) : piece));
 const note = (...text) => html("p.note", text);
 const badge = (tone, text = tone) => html(`span.badge.${tone}`, `${MARKS[tone]} ${text}`);
 const countOf = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
@@ -56,11 +82,18 @@ function some(items, most = 4) {
 function formatValue(value) {
   const size = Math.abs(value);
   if (Number.isNaN(size)) return "–";
-  if (size >= 1e4) {
-    const [scale, suffix] = size >= 1e9 ? [1e9, "G"] : size >= 1e6 ? [1e6, "M"] : [1e3, "k"];
-    return Number((value / scale).toPrecision(4)) + suffix;
-  }
+  if (size >= 9999.5) return Number(value.toPrecision(4)).toLocaleString("en");
   return size === 0 ? "0" : value.toPrecision(size >= 10 ? 4 : 3);
+}
+
+const unitText = (unit) => ({ us: "µs", C: "°C" })[unit] ?? unit;
+
+// A unit that is a plural word counts things, which come whole.
+const numberIn = (value, unit) => (/^[a-z]{3,}s$/.test(unit) && value < 1e4 ? String(Number(value.toPrecision(4))) : formatValue(value));
+
+function quantity(value, unit) {
+  const seconds = value * { ns: 1e-9, us: 1e-6, ms: 1e-3 }[unit];
+  return value >= 1e4 && seconds ? formatSeconds(seconds) : `${numberIn(value, unit)} ${unitText(unit)}`;
 }
 
 function formatGain(gain) {
@@ -102,16 +135,16 @@ function toneOf(result) {
 
 const markedClass = (tone) => (tone ? `.marked.${tone}` : "");
 
-function shortText(result) {
+function shortText(result, withUnit = false) {
   const tone = toneOf(result);
-  const text = outcomes.has(result) ? SHORT_STATUS[outcomes.get(result)[0]] : formatValue(values[result]);
+  const text = outcomes.has(result) ? SHORT_STATUS[outcomes.get(result)[0]] : (withUnit ? quantity : numberIn)(values[result], testOf(result).unit);
   return tone ? `${MARKS[tone]} ${text}` : text;
 }
 
 function longText(result) {
   if (outcomes.has(result)) return `${SHORT_STATUS[outcomes.get(result)[0]]}: ${outcomes.get(result)[1]}`;
   const gain = formatGain(gainOf(result));
-  return `${formatValue(values[result])} ${testOf(result).unit}${gain && ` (${gain} in speed against the median)`}`;
+  return `${quantity(values[result], testOf(result).unit)}${gain && ` (${gain} in speed against the median of its peers)`}`;
 }
 
 const tooltipOf = (result) => `${placeOf(result)}: ${testOf(result).name}\n${longText(result)}`;

@@ -92,7 +92,7 @@ function fabricLayout(width) {
 }
 
 function fabricOverview(onChoose) {
-  const [WIDTH, MOST_WIRES] = [1150, 3000];
+  const [WIDTH, MOST_WIRES] = [Math.max(fitted(1150), Math.min(1150, 60 * fabric.units.length)), 3000];
   const { boxes, captions, height, isOneBand } = fabricLayout(WIDTH);
   const middle = (box) => (box.x + box.width / 2).toFixed(1);
   const wire = (lower, upper) => `M${middle(lower)} ${lower.y}L${middle(upper)} ${upper.y + upper.height}`;
@@ -104,7 +104,7 @@ function fabricOverview(onChoose) {
   const shapeOf = ([one, box]) => {
     if (!one.up) {
       const square = svg(`rect.node${one.verdict ? `.${toneOfHost(one)}` : ""}`, box, svg("title", one.verdict ? `${one.name}: ${one.verdict}` : `${one.name}: not in this run`));
-      return one.verdict ? svg("a", { href: `#host-${one.index + 1}` }, square) : square;
+      return one.verdict ? svg("a", { href: `#host-${one.index + 1}`, tabindex: -1 }, square) : square;
     }
     const tone = one.mark?.finding.severity;
     const letters = Math.floor((box.width - (tone ? 16 : 4)) / 5.8);
@@ -131,9 +131,9 @@ function fabricOverview(onChoose) {
     taken.push([x, x + 7 * text.length, y]);
     return svg(`text.halo${markedClass(mark.finding.severity)}`, { x, y, "pointer-events": "none" }, text);
   });
-  return html("div.scroll", drawing(WIDTH, height, "The fabric",
+  return scroller(withKeys(drawing(WIDTH, height, "The fabric",
     wires.size <= MOST_WIRES && svg("path.mesh", { d: [...wires].join(""), opacity: wires.size > 300 ? 0.25 : 0.6 }),
-    [...boxes].map(shapeOf), captions.map(([y, text]) => svg("text.halo", { x: 0, y }, text)), cables, labels));
+    [...boxes].map(shapeOf), captions.map(([y, text]) => svg("text.halo", { x: 0, y }, text)), cables, labels), "[data-switch]"));
 }
 
 // The switch whose own drawing shows a mark best.
@@ -170,7 +170,7 @@ function switchDrawing(one) {
       svg(`text.tiny${markedClass(own)}`, { transform: `translate(${x + 3} ${end + (isAbove ? -7 : 12)}) rotate(${isAbove ? -45 : 45})` }, tail(other.name, 24)),
       text && svg(`text.middle.halo.tiny${markedClass(own)}`, { x: x - (x - WIDTH / 2) * 0.2, y: end + (isAbove ? 24 : -17) }, own ? `${MARKS[own]} ${text}` : text)];
   });
-  return html("div.scroll", drawing(WIDTH, height, `The cables of ${one.name}`, side(rows[0], true), side(rows[1], false),
+  return scroller(drawing(WIDTH, height, `The cables of ${one.name}`, side(rows[0], true), side(rows[1], false),
     svg(`rect.box${markedClass(tone)}`, { x: WIDTH / 2 - 130, y: centre, width: 260, height: 26, rx: 4 }),
     svg(`text.middle.strong${markedClass(tone)}`, { x: WIDTH / 2, y: centre + 17 }, `${MARKS[tone] ?? ""} ${tail(one.name, 34)}`)));
 }

@@ -44,9 +44,12 @@ function spreadOf(numbers) {
   return { least: sorted[0], most: sorted[last], median: (sorted[last >> 1] + sorted[(last + 1) >> 1]) / 2 };
 }
 
-const hosts = data.hosts.map(([name, verdict, shape, identities], index) => ({
-  ...data.shapes[shape], index, name: name.replaceAll("\n", "\\n"), verdict, identities, groups: [], pairs: [], findings: [], affectedBy: [],
+const hosts = data.hosts.map(([name, verdict, shape, identities, guids], index) => ({
+  ...data.shapes[shape], index, name: name.replaceAll("\n", "\\n"), verdict, identities, guids, groups: [], pairs: [], findings: [], affectedBy: [],
 }));
+// On a page for one host, the second stands for all the others, and the medians are the whole fleet's.
+const isOneHost = data.medians !== null;
+const shownHosts = isOneHost ? hosts.slice(0, 1) : hosts;
 
 const resultCount = data.groups.reduce((sum, group) => sum + data.layouts[group[1]].length, 0);
 const testIndexes = new Uint32Array(resultCount);
@@ -78,17 +81,31 @@ const groupOf = (result) => groups[groupIndexes[result]];
 const resultsOf = (group) => range(group.first, group.count);
 const isMeasured = (result) => !Number.isNaN(values[result]);
 
-// The gravest finding that cites each result; failures come first.
+const messageOf = (finding) => (finding.message ??= document.querySelector(`#finding-${finding.number} .message`)?.textContent ?? "");
+const startsWord = (text, word) => ` ${text.toLowerCase().replace(/[^a-z0-9]+/g, " ")} `.includes(` ${word.toLowerCase().replace(/[^a-z0-9]+/g, " ")}`);
+
+// Whether a finding's message is about one of the soak's series.
+function namesSeries(finding, name) {
+  const title = name === "gemm" ? "bf16 GEMM" : name.startsWith("gemm ") ? `${name.slice(5)} GEMM` : name === "SM clock" ? name : `the ${name}`;
+  return ["slow", "throttled", "link_state"].includes(finding.kind) && startsWord(messageOf(finding).replace(/power (limit|cap|brake)/g, ""), title);
+}
+
+// The gravest finding that faults each result; failures come first.
 const findingOf = new Map();
-const findings = data.findings.map(([severity, kind, host, part, peer, citedCount, results, component, affected], index) => {
-  const finding = { number: index + 1, severity, kind, host: hosts[host], part, peer: hosts[peer], citedCount, results, component };
-  for (const result of results) if (!findingOf.has(result)) findingOf.set(result, finding);
+const findings = data.findings.map(([severity, kind, host, part, peer, citedCount, results, component, affected, sound], index) => {
+  const finding = { number: index + 1, severity, kind, host: hosts[host], part, peer: hosts[peer], citedCount, results, component, sound: new Set(sound) };
+  for (const result of results) {
+    // A soak's value is that of its first series, and the finding may be about another.
+    const [heading] = (isMeasured(result) && testOf(result).suite === "soak" && data.series[result]?.[0]) || [];
+    const isAtFault = heading === undefined ? !finding.sound.has(result) : namesSeries(finding, testOf(result).unit === "TFLOP/s" ? "gemm" : data.headings[heading].name);
+    if (isAtFault && !findingOf.has(result)) findingOf.set(result, finding);
+  }
   for (const named of [finding.host, finding.peer]) named?.findings.push(finding);
   for (const index of affected) hosts[index].affectedBy.push(finding);
   return finding;
 });
 
-// Like results, as the judge groups them: the same kind of test and size, on one model of GPU.
+// Peers, as the judge groups them: the same kind of test and size, on one model of GPU.
 const kinds = [];
 const kindIndexes = new Int32Array(resultCount).fill(-1);
 {
@@ -112,14 +129,21 @@ const kindIndexes = new Int32Array(resultCount).fill(-1);
       if (!group.aside && isMeasured(result)) kind.results.push(result);
     }
   }
-  for (const kind of kinds) Object.assign(kind, spreadOf(kind.results.map((result) => values[result])));
+  const ofFleet = new Map(data.medians?.map(([like, bytes, unit, count, median]) => [JSON.stringify([like, bytes, unit]), { count, median }]));
+  for (const kind of kinds) {
+    const spread = (results) => spreadOf(results.map((result) => values[result]));
+    // Where many are slow, the median of all would say less than the findings do.
+    const sound = kind.results.filter((result) => !findingOf.has(result));
+    Object.assign(kind, spread(kind.results), { count: kind.results.length }, sound.length > 0 && sound.length < kind.results.length && { median: spread(sound).median },
+      ofFleet.get(JSON.stringify([kind.test.like, kind.test.bytes, kind.test.unit])));
+  }
 }
 const kindOf = (result) => kinds[kindIndexes[result]];
 
-// The speed against the median of like results: -0.5 for half as fast. NaN where there are too few.
+// The speed against the median of its peers: -0.5 for half as fast. NaN where there are too few.
 function gainOf(result) {
   const kind = kindOf(result);
-  if (!kind || kind.results.length < 3 || !(kind.median > 0) || groupOf(result).aside.startsWith("without")) return NaN;
+  if (!kind || kind.count < 3 || !(kind.median > 0) || groupOf(result).aside.startsWith("without")) return NaN;
   return (kind.test.lowerIsBetter ? kind.median / values[result] : values[result] / kind.median) - 1;
 }
 

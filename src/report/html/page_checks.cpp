@@ -8,6 +8,7 @@
 #include "model/names.hpp"
 #include "report/checks.hpp"
 #include "report/exports_common.hpp"
+#include "report/html/prose.hpp"
 
 namespace shakedown::report {
 namespace {
@@ -78,9 +79,9 @@ std::string not_checked_html(const Judgement& judgement) {
       R"(<div class="card"><div class="scroll"><table class="list"><thead><tr><th>Why</th><th>What</th></tr></thead><tbody>)";
   std::size_t written = 0;
   for (; written < omissions.size() && html.size() < table_budget; ++written) {
-    html +=
-        fmt::format(R"(<tr><td class="reason">{}</td><td>{}</td></tr>)", markup(omissions[written].reason),
-                    markup(join_some(omissions[written].items, most_items)));
+    html += fmt::format(R"(<tr><td class="reason">{}</td><td>{}</td></tr>)",
+                        sentence_html(omissions[written].reason),
+                        markup(join_some(omissions[written].items, most_items)));
   }
   return html + "</tbody></table></div>" + rest_html(omissions.size() - written) + "</div>";
 }

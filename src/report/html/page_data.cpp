@@ -10,8 +10,10 @@
 
 #include "core/statistics.hpp"
 #include "model/names.hpp"
+#include "report/checks.hpp"
 #include "report/exports_common.hpp"
 #include "report/html/page_fabric.hpp"
+#include "report/html/page_readings.hpp"
 
 namespace shakedown::report {
 namespace {
@@ -133,8 +135,10 @@ std::string hosts_json(const Run& run, const Judgement& judgement) {
     const Host& host = run.inventory.hosts[index];
     Json identities = Json::array();
     for (const Gpu& gpu : host.gpus) identities.push_back(Json::array({gpu.uuid, serial_of(gpu)}));
-    hosts.push_back(
-        Json::array({host.name, name_of(judgement.hosts[index]), shapes.add(shape_of(host)), identities}));
+    Json guids = Json::array();
+    for (const Nic& nic : host.nics) guids.push_back(text_in(nic.facts, "guid"));
+    hosts.push_back(Json::array(
+        {host.name, name_of(judgement.hosts[index]), shapes.add(shape_of(host)), identities, guids}));
   }
   return fmt::format(R"("hosts":{},"shapes":{})", dump(hosts), shapes.json());
 }
@@ -201,18 +205,41 @@ class Results {
   Pool outcomes_;
 };
 
-std::string findings_json(const Judgement& judgement, const Results& results) {
+// A finding on a counter or a link also cites the test that read it, whose own figure may be fine.
+bool is_out_of_line(const Run& run, const Judgement& judgement, const Finding& finding, std::size_t result) {
+  if (run.results[result].status != Status::measured || finding.kind == Kind::slow ||
+      finding.kind == Kind::flaky || finding.component)
+    return true;
+  if (finding.kind == Kind::throttled && run.tasks[result].test->unit == "MHz") return true;
+  const TightestCheck* tightest = tightest_of(judgement, result);
+  return tightest != nullptr &&
+         judgement.checks[static_cast<std::size_t>(tightest->check)].outcome != Outcome::pass &&
+         (tightest->margin < 0 || result != finding.results.front());
+}
+
+std::string medians_json(const OneHost* one_host) {
+  if (one_host == nullptr) return "null";
+  Json medians = Json::array();
+  for (const PeerMedian& kind : one_host->medians)
+    medians.push_back(Json::array({kind.metric, kind.bytes, kind.unit, kind.count, kind.median}));
+  return dump(medians);
+}
+
+std::string findings_json(const Run& run, const Judgement& judgement, const Results& results) {
   const std::size_t count = std::min(judgement.findings.size(), most_findings);
   Json findings = Json::array();
   for (std::size_t index = 0; index < count; ++index) {
     const Finding& finding = judgement.findings[index];
     Json cited = Json::array();
+    Json sound = Json::array();
     for (std::size_t at = 0; at < std::min(finding.results.size(), most_cited_results / count); ++at) {
       cited.push_back(results.id_of(finding.results[at]));
+      if (!is_out_of_line(run, judgement, finding, finding.results[at])) sound.push_back(cited.back());
     }
-    findings.push_back(Json::array({name_of(finding.severity), name_of(finding.kind), or_null(finding.host),
-                                    finding.part, or_null(finding.peer), finding.results.size(), cited,
-                                    finding.component ? title_of(*finding.component) : "", finding.hosts}));
+    findings.push_back(
+        Json::array({name_of(finding.severity), name_of(finding.kind), or_null(finding.host), finding.part,
+                     or_null(finding.peer), finding.results.size(), cited,
+                     finding.component ? title_of(*finding.component) : "", finding.hosts, sound}));
   }
   return dump(findings);
 }
@@ -298,6 +325,7 @@ std::optional<std::string> series_of(const Result& result, Bytes room, Pool& hea
         const std::size_t heading = headings.add(dump({{"name", line.at("name")},
                                                        {"unit", line.at("unit")},
                                                        {"gpu", recorder->value("gpu", Json{})},
+                                                       {"nic", recorder->value("nic", Json{})},
                                                        {"interval", series.at("interval_s")},
                                                        {"merged", merged}}));
         packed.push_back(Json::array({heading, merge_readings(line.at("values"), merged)}));
@@ -346,11 +374,12 @@ std::string extras_json(const Run& run, const Judgement& judgement, const Result
 
 }  // namespace
 
-std::string page_data(const Run& run, const Judgement& judgement, Bytes budget) {
+std::string page_data(const Run& run, const Judgement& judgement, const OneHost* one_host, Bytes budget) {
   Results results{run};
   std::string json = fmt::format("{{{},{}", hosts_json(run, judgement), results.json());
-  json += fmt::format(R"(,"findings":{},"fabric":{},)", findings_json(judgement, results),
-                      fabric_json(run.inventory, judgement));
+  json += fmt::format(R"(,"findings":{},"fabric":{},"readings":{},"medians":{},)",
+                      findings_json(run, judgement, results), fabric_json(run.inventory, judgement),
+                      readings_json(run, judgement), medians_json(one_host));
   json += extras_json(run, judgement, results, budget - std::min(budget, json.size())) + "}";
 
   // A "<" can only be inside a string, where it could end the element.

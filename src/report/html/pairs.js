@@ -25,11 +25,11 @@ function unitMap(results) {
       tone && svg(`text.on-cell.middle.tiny${markedClass(tone)}`, { x: x + (side - 1) / 2, y: y + side / 2 + 3 }, MARKS[tone])];
   };
   const end = margin + side * units.length;
-  return [html("div.scroll", drawing(end, end, "Heat map of leaves",
+  return [scroller(withKeys(drawing(end, end, "Heat map of leaves",
     svg("rect.blank", { x: margin, y: margin, width: end - margin - 1, height: end - margin - 1, rx: 2, opacity: 0.6 }),
-    units.map((unit, place) => [svg("text.end.tiny", { x: margin - 6, y: margin + (place + 0.5) * side + 3 }, tail(unit.name, 24)),
-      svg("text.tiny", { transform: `translate(${margin + (place + 0.5) * side + 3} ${margin - 6}) rotate(-90)` }, tail(unit.name, 24))]),
-    [...cells].map(cell))),
+    units.map((unit, place) => svg("text.tiny", { transform: `translate(${margin + (place + 0.5) * side + 3} ${margin - 6}) rotate(-90)` }, tail(unit.name, 24))),
+    [...cells].map(cell),
+    pinnedNames(margin, end, units.map((unit, place) => svg("text.end.tiny", { x: margin - 6, y: margin + (place + 0.5) * side + 3 }, tail(unit.name, 24))))))),
   note("Each cell is the worst pair between the hosts of two leaves, or of two units of leaves.")];
 }
 
@@ -74,13 +74,13 @@ function pairMap(results) {
     return [place > 0 && svg("path.divider", { d: `M${margin} ${top + place * down - 0.5}H${right}M${margin + place * across - 0.5} ${top}V${bottom}` }),
       svg("text.tiny.unit", { x: right + 6, y: top + (place + (rest.length + 1) / 2) * down + 3 }, tail(unit?.name ?? "not in the fabric", 24))];
   };
-  return [allHosts > shown.length && fabric && unitMap(results), html("div.scroll", drawing(right + (fabric ? 150 : labelled ? 30 : 0), top + down * shown.length, "Heat map of host pairs",
+  return [allHosts > shown.length && fabric && unitMap(results), scroller(withKeys(drawing(right + (fabric ? 150 : labelled ? 30 : 0), top + down * shown.length, "Heat map of host pairs",
     svg("rect.blank", { x: margin, y: top, width: across * shown.length - 1, height: down * shown.length - 1, rx: 2, opacity: 0.6 }),
-    shown.map((host, place) => [
-      svg("text.end.tiny", { x: margin - 6, y: top + (place + 0.5) * down + 3 }, nameOf(host)),
-      svg("text.tiny", { transform: `translate(${margin + (place + 0.5) * across + (labelled ? -4 : 3)} ${top - 6}) rotate(${labelled ? -45 : -90})` }, nameOf(host))]),
-    [...cells].map(cell), byUnit.map(divider))),
+    shown.map((host, place) =>
+      svg("text.tiny", { transform: `translate(${margin + (place + 0.5) * across + (labelled ? -4 : 3)} ${top - 6}) rotate(${labelled ? -45 : -90})` }, nameOf(host))),
+    [...cells].map(cell), byUnit.map(divider),
+    pinnedNames(margin - 3, bottom, shown.map((host, place) => svg("text.end.tiny", { x: margin - 6, y: top + (place + 0.5) * down + 3 }, nameOf(host))))))),
   note("A deeper blue is faster; ✕ fails, ▲ warns, ? did not finish. An empty cell is a pair that was not tested. ",
     fabric && "Hosts are grouped by their leaves. ",
-    allHosts > shown.length && `Showing the ${shown.length} of ${countOf(allHosts, "host")} with the worst pairs.`)];
+    allHosts > shown.length && `Of ${countOf(allHosts, "host")}, these are the ${shown.length} with the worst pairs.`)];
 }

@@ -11,13 +11,17 @@ function worstFirst(results) {
 // A heading is "Text" or "Text.class". A cell is a <td> or its content.
 function listTable(headings, rows, most = 25) {
   const columns = headings.map((heading) => heading.split("."));
-  const rowOf = (cells) => html("tr", cells().map((cell, at) => (cell?.tagName === "TD" ? cell : html(`td.${columns[at][1] ?? ""}`, cell))));
+  const rowOf = (cells) => html("tr", cells().map((content, at) => {
+    const cell = content?.tagName === "TD" ? content : html(`td.${columns[at][1] ?? ""}`, content);
+    cell.dataset.label = columns[at][0];  // A phone shows it beside the value.
+    return cell;
+  }));
   const body = html("tbody");
   const more = html("button", { onclick: () => extend(500) });
   const extend = (count) => {
     body.append(...rows.slice(body.rows.length, body.rows.length + count).map(rowOf));
     more.parentElement.hidden = body.rows.length === rows.length;
-    more.previousSibling.textContent = `${body.rows.length} of ${rows.length.toLocaleString("en")} shown. `;
+    more.previousSibling.textContent = `${body.rows.length} of ${rows.length.toLocaleString("en")} are shown. `;
   };
   more.append("Show more");
   const table = html("div",
@@ -32,13 +36,13 @@ const resultButton = (result, text) => html("a", { href: "#", "data-result": res
 function resultTable(results, most, { withName = true } = {}) {
   const withPlace = !withName || new Set(results.map(placeOf)).size > 1;
   const keep = (place, name, ...rest) => [...(withPlace ? [place] : []), ...(withName ? [name] : []), ...rest];
-  return listTable(keep("Where.names", "Test", "Result.number", "Median of like.number", "Speed.number"), results.map((result) => () => {
+  return listTable(keep("Where.names", "Test", "Result.number", "Peers’ median.number", "Speed.number"), results.map((result) => () => {
     const aside = groupOf(result).aside && ` (${groupOf(result).aside})`;
     const gain = gainOf(result);
     return keep(withName ? placeOf(result) : [resultButton(result, labelOf(result)), aside],
-      [resultButton(result, testOf(result).name), aside, outcomes.has(result) && note(outcomes.get(result)[1])],
-      html(`td.number${markedClass(toneOf(result))}`, shortText(result), isMeasured(result) && ` ${testOf(result).unit}`),
-      Number.isNaN(gain) ? "" : formatValue(kindOf(result).median), formatGain(gain));
+      [resultButton(result, testOf(result).name), aside, outcomes.has(result) && note(prose(outcomes.get(result)[1]))],
+      html(`td.number${markedClass(toneOf(result))}`, shortText(result, true)),
+      Number.isNaN(gain) ? "" : quantity(kindOf(result).median, testOf(result).unit), formatGain(gain));
   }), most);
 }
 
@@ -70,12 +74,12 @@ function gridCard(results, title = testOf(results[0]).cell[0]) {
     const peers = isMatrix ? results : columns.every(isPart) ? inRow.get(row) : inColumn.get(column);
     const style = isHeated && !tone && isMeasured(result) ? `background:${heatScale(peers)(result)}` : undefined;
     return html(`td${markedClass(tone) || (isMeasured(result) ? "" : ".absent")}`, { style, title: tooltipOf(result), "data-result": result },
-      shortText(result), isMeasured(result) && unitsOf(inRow.get(row)).length > 1 && ` ${testOf(result).unit}`);
+      shortText(result, unitsOf(inRow.get(row)).length > 1));
   };
-  const rowUnit = (row) => (units.length > 1 && unitsOf(inRow.get(row)).length === 1 && unitsOf(inRow.get(row))[0] ? ` (${unitsOf(inRow.get(row))[0]})` : "");
-  const element = card(title, units.length === 1 && units[0], html("div.scroll", html("table.grid",
-    html("thead", html("tr", html("td"), columns.map((column) => html("th", { scope: "col", style: `width:${100 / columns.length}%` }, column)))),
-    html("tbody", rows.map((row) => html("tr", html("th", { scope: "row" }, row + rowUnit(row)), columns.map((column) => cellOf(row, column))))))));
+  const rowUnit = (row) => (units.length > 1 && unitsOf(inRow.get(row)).length === 1 && unitsOf(inRow.get(row))[0] ? ` (${unitText(unitsOf(inRow.get(row))[0])})` : "");
+  const element = card(title, units.length === 1 && unitText(units[0]), scroller(withKeys(html("table.grid",
+    html("thead", html("tr", html("th"), columns.map((column) => html("th", { scope: "col", style: `width:${100 / columns.length}%` }, column)))),
+    html("tbody", rows.map((row) => html("tr", html("th", { scope: "row" }, row + rowUnit(row)), columns.map((column) => cellOf(row, column)))))))));
   const width = 7 * Math.max(...rows.map((row) => row.length)) + columns.reduce((sum, column) => sum + Math.max(52, 5 * column.length), 0);
   return width > 540 ? wide(element) : element;
 }
@@ -89,7 +93,7 @@ function suiteFolds(results) {
       const tables = groupBy(members, (result) => (groupOf(result).aside ? "" : testOf(result).cell[0]));
       const loose = tables.get("") ?? [];
       tables.delete("");
-      const series = seriesCards(members);
+      const series = seriesCards(members.flatMap(seriesOf));
       return html("div.stack", series.length > 0 && html("div.cards.small", series),
         !series.length && members.some((result) => testOf(result).suite === "soak" && isMeasured(result)) && note("report.json has the time series."),
         html("div.cards", [...tables.values()].map((table) => gridCard(table)),
@@ -111,6 +115,6 @@ function detailList(result, part) {
   const { bytes } = testOf(result);
   const items = [["where", placeOf(result)], ["result", longText(result)], bytes && ["size", formatBytes(bytes)],
     samples > 1 && ["samples", `${samples}, median ${formatSeconds(median)}, varying by ${(100 * variation).toFixed(1)}%`], ...flatten(details, "")];
-  return [html("dl", items.filter(Boolean).map(([name, value]) => [html("dt", name), html("dd", value)])),
-    !data.details[result] && note("report.json has this result's samples and details.")];
+  return [html("dl", items.filter(Boolean).map(([name, value]) => [html("dt", name), html("dd", prose(String(value)))])),
+    !data.details[result] && !isOneHost && note("report.json has this result's samples and details.")];
 }

@@ -5,7 +5,7 @@ const UNKNOWN_NODE = 1e9;
 // "pcie", "peer" or "network" for a link of the finding's part, or "part" for the part itself.
 function siteOf(finding) {
   if (!["slow", "link_state", "errors", "flaky"].includes(finding.kind)) return "part";
-  const message = document.querySelector(`#finding-${finding.number} .message`)?.textContent ?? "";
+  const message = messageOf(finding);
   if (finding.kind !== "slow" && /NVLink/.test(message)) return "peer";
   if (finding.kind !== "slow" && /PCIe/.test(message)) return "pcie";
   const resource = finding.results.length ? testOf(finding.results[0]).resource : "none";
@@ -110,7 +110,7 @@ function topologyDrawing(host, shown = host.findings) {
     return box("", undefined, left, fabricTop, onSwitch.at(-1).gpuX + 39 - left, 24, "NVSwitch");
   };
   const height = !hasDevices ? nodeBottom + 2 : onSwitch.length ? fabricTop + 26 : direct.length ? deviceBottom + 76 : deviceBottom + 40;
-  return html("div.scroll.topology", drawing(width, height, `Topology of ${host.name}`,
+  return scroller(drawing(width, height, `Topology of ${host.name}`,
     direct.map(arc), columns.map(devices), nodes.map(nodeBox), onSwitch.length > 0 && fabric(),
     switches.map((span) => [wire(span.left + span.width / 2, nodeBottom, switchTop),
       svg("rect.box", { x: span.left + 3, y: switchTop, width: span.width - 6, height: switchBottom - switchTop, rx: 4 }, svg("title", span.key)),
