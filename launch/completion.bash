@@ -5,6 +5,7 @@ _shakedown() {
     local word=${COMP_WORDS[COMP_CWORD]} choices='' prefix=''
     case ${COMP_WORDS[COMP_CWORD - 1]} in
     --profile) choices='quick full' ;;
+    --test-nvlink) choices='fd fabric' ;;
     --suite)
         choices=$("$1" list | awk '/^  / {print $1}')
         [[ $word != *,* ]] || prefix=${word%,*},
@@ -22,7 +23,8 @@ _shakedown() {
         fi
         ;;
     esac
-    mapfile -t COMPREPLY < <(compgen -P "$prefix" -W "$choices" -- "${word#"$prefix"}")
+    word=${word#"$prefix"}
+    mapfile -t COMPREPLY < <(compgen -P "$prefix" -W "$choices" -- "${word,,}")
 }
 
 complete -o default -F _shakedown shakedown

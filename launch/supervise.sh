@@ -110,12 +110,12 @@ find_lost_hosts() {
     ((${#lost[@]} > known))
 }
 
-# A resumed run has its options in its journal. Only the deadline is also needed before MPI starts.
+# A resumed run has its options in its journal, but not its --format. The deadline is also needed before MPI starts.
 set_arguments_to_go_on() {
     local host deadline
     if has_appeared "$journal"; then
         deadline=$(value_of --deadline "${arguments[@]}")
-        arguments=(--resume "$out" ${deadline:+--deadline "$deadline"})
+        arguments=(--resume "$out" ${deadline:+--deadline "$deadline"} ${format:+--format "$format"})
     else
         for host in "${lost[@]}"; do arguments+=(--never-started "${host%% *}"); done
     fi
@@ -138,7 +138,7 @@ remove_rolls() {
 say_how_to_resume() {
     local command word line=''
     resume_command
-    for word in "${command[@]}" --resume "$(readlink -f -- "$out")"; do
+    for word in "${command[@]}" --resume "$(readlink -f -- "$out")" ${format:+--format "$format"}; do
         if [[ $word =~ ^[[:alnum:]_./:=,@+-]+$ ]]; then line+=" $word"; else line+=" ${word@Q}"; fi
     done
     say "the run is not finished. To go on with it:$line"
@@ -148,10 +148,11 @@ say_how_to_resume() {
 # result.
 supervise() {
     local journal=$out/journal.jsonl rolls=$out/.roll.$$ had_folder='' was_taken='' stopped='' verdict=0
-    local relaunches start_limit ranks roll job status size_before launches=1 lost=() only_on=() size_at_first
+    local format relaunches start_limit ranks roll job status size_before launches=1 lost=() only_on=() size_at_first
     relaunches=$(whole_number SHAKEDOWN_RELAUNCHES 8)
     start_limit=$(whole_number SHAKEDOWN_START_LIMIT 30)
     ranks=$(ranks_per_host)
+    format=$(value_of --format "${arguments[@]}")
     [[ ! -e $out ]] || had_folder=1
     size_at_first=$(journal_size)
     if [[ -z $(value_of --resume "${arguments[@]}") ]]; then
@@ -197,7 +198,7 @@ supervise() {
         # Rank 0 has printed the summary, and a passing run that lost a rank afterwards still measured everything.
         "$shakedown" report "$out" --format reason >/dev/null || verdict=$?
     else
-        "$shakedown" report "$out" || verdict=$?
+        "$shakedown" report "$out" ${format:+--format "$format"} || verdict=$?
     fi
     exit "$((verdict == 2 ? 3 : verdict))"
 }

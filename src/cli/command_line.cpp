@@ -6,9 +6,11 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <iostream>
+#include <set>
 
 #include "cli/commands.hpp"
 #include "cli/evidence_commands.hpp"
+#include "cli/help.hpp"
 #include "cli/version.hpp"
 #include "core/memory_limit.hpp"
 #include "core/platform.hpp"
@@ -72,6 +74,30 @@ int parse_count(const std::string& text, int most) {
   return count;
 }
 
+// "0,2", "0-3" or "gpu0,gpu2".
+std::vector<int> parse_gpus(const std::string& text) {
+  std::string numbers = lower_case(text);
+  for (auto at = numbers.find("gpu"); at != std::string::npos; at = numbers.find("gpu")) numbers.erase(at, 3);
+  std::set<int> gpus;
+  try {
+    for (const int number : parse_ranges(numbers)) gpus.insert(number);
+  } catch (const UsageError&) {
+    gpus.clear();  // The message below says more.
+  }
+  constexpr int most_gpus = 256;
+  if (gpus.empty() || *gpus.rbegin() >= most_gpus)
+    throw UsageError{"'" + printable(text) + "' is not a list of GPUs",
+                     "give their numbers as in the reports, such as 0,2 or 0-3 or gpu1"};
+  return {gpus.begin(), gpus.end()};
+}
+
+void add_format(CLI::App& command, const char* type, const char* help, std::string& format) {
+  add_parsed(command, "--format", type, help, [&format](const std::string& text) {
+    if (text.empty()) throw UsageError{"the value is empty", "choose a format from `shakedown list`"};
+    format = lower_case(text);
+  });
+}
+
 void add_expect(CLI::App& command, Arguments& given) {
   add_path(command, "--expect", "PLATFORM|FILE",
            "Judge against a platform from `list`, or an expectation file", given.expect);
@@ -87,19 +113,22 @@ void add_run_options(CLI::App& command, Arguments& given) {
   Options& options = given.options;
   add_parsed(command, "--profile", "quick|full",
              "full adds size sweeps, large shapes and all host pairs [quick]",
-             [&](const std::string& text) { options.profile = from_name<Profile>(text); });
+             [&](const std::string& text) { options.profile = from_name<Profile>(lower_case(text)); });
   add_parsed(command, "--suite", "A,B", "Suites from `list` [all but soak]",
              [&](const std::string& text) {
-               for (const std::string_view name : split(text, ',')) options.suites.emplace_back(trim(name));
+               for (const std::string_view name : split(text, ','))
+                 options.suites.push_back(lower_case(trim(name)));
              })
       ->multi_option_policy(CLI::MultiOptionPolicy::Join)
       ->delimiter(',');
   command.add_option("--filter", options.filter, "Only tests whose name matches")->type_name("REGEX");
+  add_parsed(command, "--gpus", "LIST", "Only these GPUs of each host, by number: 0,2 or 0-3 [all]",
+             [&](const std::string& text) { options.gpus = parse_gpus(text); });
   add_parsed(command, "--size", "SIZE", "Buffer size, such as 64K, 1MiB or 2GB; or a sweep, 4K:1G:x4",
              [&](const std::string& text) { options.sizes = parse_sizes(text); });
   add_path(command, "--bars", "FILE", "A price file for the indicators suite [a seeded random walk]",
            options.bars);
-  add_parsed(command, "--duration", "TIME", "Length of the soak, such as 8h [10m]",
+  add_parsed(command, "--duration", "TIME", "Length of the soak, such as 1h30m or 8:00:00 [10m]",
              [&](const std::string& text) {
                options.duration = parse_time(text);
                options.has_duration = true;
@@ -140,6 +169,7 @@ void add_run_options(CLI::App& command, Arguments& given) {
 void add_commands(CLI::App& app, Arguments& given) {
   CLI::App& run = *app.add_subcommand("run", "Measure and judge every host of an mpirun or srun job");
   add_run_options(run, given);
+  add_format(run, "FORMAT", "Print only this format from `list` on standard output", given.run.format);
   add_path(run, "--resume", "DIR", "Go on with a run that was cut short, on its hosts or fewer",
            given.run.resume);
   run.add_option("--never-started", given.run.never_started,
@@ -161,14 +191,14 @@ void add_commands(CLI::App& app, Arguments& given) {
   CLI::App& report = *app.add_subcommand("report", "Judge a run again from its journal, and print it");
   add_path(report, "DIR", "", "What `run` or `import` wrote", given.report.directory, true);
   add_expect(report, given);
-  report.add_option("--format", given.report.format, "A format from `list` [text]")->type_name("FORMAT");
+  add_format(report, "FORMAT", "A format from `list` [text]", given.report.format);
   add_path(report, "--host", "NAME", "Show one host's tables", given.report.host);
 
   CLI::App& compare =
       *app.add_subcommand("compare", "Show what changed between two runs; exits 1 on a regression");
   add_path(compare, "OLD_DIR", "", "The earlier run", given.old_directory, true);
   add_path(compare, "NEW_DIR", "", "The later run", given.new_directory, true);
-  compare.add_option("--format", given.report.format, "[text]")->type_name("text|json");
+  add_format(compare, "text|json", "[text]", given.report.format);
 
   CLI::App& signoff =
       *app.add_subcommand("signoff", "Join the runs and retests of a delivery into one run and verdict");
@@ -225,6 +255,8 @@ int dispatch(const std::string& command, Arguments& given, RunInfo info) {
     const std::vector<std::string>& chosen = given.options.suites;
     if (!given.options.test_flip.empty() && !chosen.empty() && std::ranges::count(chosen, "screen") == 0)
       throw UsageError{"--test-flip is only for the screen, which was not chosen", "add --suite screen"};
+    if (given.options.host_only && !given.options.gpus.empty())
+      throw UsageError{"--gpus chooses GPUs, and --host-only tests none", "drop one of the two"};
     if (given.options.has_duration && std::ranges::count(given.options.suites, "soak") == 0 &&
         given.run.resume.empty() && run::rank_from_environment() == 0)
       std::cerr << "shakedown: warning: --duration is only for the soak, which was not chosen. Fix: add "
@@ -238,6 +270,44 @@ int dispatch(const std::string& command, Arguments& given, RunInfo info) {
   return command == "list" ? list_command() : dispatch_on_journal(command, given, info);
 }
 
+void require_known_command(const CLI::App& app, const std::string& typed) {
+  std::vector<std::string> known;
+  for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+  if (typed.starts_with('-') || std::ranges::count(known, typed) > 0) return;
+  known.insert(known.end(), {"--help", "--version"});
+  throw unknown_word("command", typed, known);
+}
+
+// Of the words that the parser could not place.
+void refuse_unknown_option(const CLI::App& command) {
+  std::vector<std::string> known;
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  }
+  for (const std::string& word : command.remaining()) {
+    if (word.starts_with("--") && word.size() > 2)
+      throw unknown_word("option", split(word, '=').front(), known);
+  }
+}
+
+// False if it only printed the help or the version.
+bool parse(CLI::App& app, const std::vector<std::string>& arguments) {
+  if (arguments.size() > 1) require_known_command(app, arguments[1]);
+  try {
+    app.parse(std::vector<std::string>{arguments.rbegin(), std::prev(arguments.rend())});
+    return true;
+  } catch (const CLI::Success& help) {
+    // Only now, since the list of commands shows their descriptions too.
+    for (CLI::App* command : app.get_subcommands())
+      command->description(command->get_description() + examples_of(command->get_name()));
+    if (run::rank_from_environment() == 0) app.exit(help);
+    return false;
+  } catch (const CLI::ExtrasError&) {
+    for (const CLI::App* command : app.get_subcommands()) refuse_unknown_option(*command);
+    throw;
+  }
+}
+
 // Every rank parses the same flags, so only the first speaks. The others linger, or mpirun would kill it
 // first.
 int refuse(const std::string& message, const std::vector<std::string>& arguments, int code) {
@@ -247,8 +317,9 @@ int refuse(const std::string& message, const std::vector<std::string>& arguments
   }
   std::cerr << "shakedown: " << message << '\n';
   for (std::size_t at = 1; at < arguments.size(); ++at) {
-    const bool wants_json = arguments[at] == "--json" || arguments[at] == "--format=json" ||
-                            (arguments[at] == "json" && arguments[at - 1] == "--format");
+    const std::string word = lower_case(arguments[at]);
+    const bool wants_json =
+        word == "--json" || word == "--format=json" || (word == "json" && arguments[at - 1] == "--format");
     if (wants_json) std::cout << "{\"error\": " << json_string(message) << "}\n";
   }
   return code;
@@ -266,18 +337,20 @@ int execute(const std::vector<std::string>& arguments) {
       return run::serve_as_worker(suites::measure, suites::probe);
     if (arguments.size() == 4 && arguments[1] == "roll-call")
       return roll_call_command(arguments[2], arguments[3]);
-    CLI::App app{"Shakedown accepts GPU clusters: it says which hosts pass, which part is bad, and why.",
+    // For the launch scripts, so that they read a time as `run` does.
+    if (arguments.size() == 3 && arguments[1] == "in-seconds") {
+      std::cout << fmt::format("{}\n", parse_time(arguments[2]).count());
+      return 0;
+    }
+    CLI::App app{"Shakedown accepts GPU clusters: it says which hosts pass, which part is bad, and why." +
+                     examples_of(""),
                  "shakedown"};
     Arguments given;
     app.footer(exit_codes);
     app.set_version_flag("--version", version_text);
     app.require_subcommand(0, 1);
     add_commands(app, given);
-    try {
-      app.parse(std::vector<std::string>{arguments.rbegin(), std::prev(arguments.rend())});
-    } catch (const CLI::Success& help) {
-      return run::rank_from_environment() == 0 ? app.exit(help) : 0;
-    }
+    if (!parse(app, arguments)) return 0;
     if (app.get_subcommands().empty()) throw UsageError{"no command was given", "see `shakedown --help`"};
     const std::string command = app.get_subcommands().front()->get_name();
     const int code = dispatch(command, given, describe_this_run(arguments));

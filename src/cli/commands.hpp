@@ -15,6 +15,7 @@ struct RunRequest {
   std::string out;
   std::string resume;
   std::vector<std::string> never_started;
+  std::string format;  // Empty unless --format was given.
 };
 
 struct PlanRequest {

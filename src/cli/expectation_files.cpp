@@ -26,6 +26,10 @@ JsonText load(const std::string& name, const fs::path& folder, int depth) {
     throw UsageError{source + " extends itself, or too long a chain of files", "check \"extends\""};
   const fs::path path = folder / name;
   std::error_code ignored;
+  // A file whose name is a platform's in another case is still that file.
+  if (!platforms.contains(name) && platforms.contains(lower_case(name)) &&
+      !fs::is_regular_file(path, ignored))
+    return load(lower_case(name), folder, depth);
   if (!platforms.contains(name) && !fs::exists(path, ignored)) {
     throw UsageError{fmt::format("'{}' is neither a platform nor a file", source),
                      "name a file, or one of " + join(platform_names())};

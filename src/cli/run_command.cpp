@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/expectation_files.hpp"
 #include "cli/fabric_input.hpp"
+#include "cli/formatted_output.hpp"
 #include "cli/inputs.hpp"
 #include "cli/live_findings.hpp"
 #include "cli/progress.hpp"
@@ -25,8 +26,10 @@ namespace {
 
 class RunDirector : public run::Director {
  public:
-  RunDirector(std::string expect, std::string directory)
-      : expect_{std::move(expect)}, directory_{std::move(directory)} {}
+  RunDirector(std::string expect, std::string directory, const std::string& format)
+      : expect_{std::move(expect)}, directory_{std::move(directory)} {
+    if (!format.empty()) formatted_.emplace(report::find_format(format));
+  }
 
   JsonText read_expectations() override { return load_expectations(expect_); }
 
@@ -65,9 +68,13 @@ class RunDirector : public run::Director {
     progress_.clear();
     Judgement judgement = judge::judge(run);
     const bool is_saved = write_final_report_files(directory_, run, judgement);
-    if (print_summary && is_saved) std::cout << "Results are in " << printable(directory_) << "\n\n";
-    if (print_summary) report::write_text(std::cout, run, judgement);
+    if (!print_summary) return exit_code(judgement.verdict);
+    if (is_saved) std::cout << "Results are in " << printable(directory_) << (formatted_ ? "\n" : "\n\n");
+    if (!formatted_) report::write_text(std::cout, run, judgement);
     std::cout.flush();
+    // An exit code of 0 promises the output too.
+    if (formatted_ && !formatted_->write(run, judgement) && judgement.verdict == Verdict::pass)
+      return exit_code(Verdict::incomplete);
     return exit_code(judgement.verdict);
   }
 
@@ -76,6 +83,7 @@ class RunDirector : public run::Director {
   std::string expect_;
   std::string directory_;
   std::vector<Suite> suites_;
+  std::optional<FormattedOutput> formatted_;
   FabricInput fabric_;
   ProgressLine progress_{run::errors_reach_a_terminal(), run::end_of_job()};
   LiveFindings live_findings_;
@@ -105,7 +113,7 @@ int run_command(const RunInfo& info, const std::string& expect, const RunRequest
   const std::string directory = !request.resume.empty() ? request.resume
                                 : !request.out.empty()  ? request.out
                                                         : fresh_directory(info.started);
-  RunDirector director{expect, directory};
+  RunDirector director{expect, directory, request.format};
   return run::run_job({info, directory, !request.resume.empty(), request.never_started}, director);
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <limits>
 #include <optional>
 #include <span>
 
@@ -39,6 +40,52 @@ std::optional<double> parse_quantity(std::string_view text, std::span<const Unit
     if (unit.suffix == suffix) return *number * unit.factor;
   }
   return std::nullopt;
+}
+
+// "8h" or "1h30m": each part has a unit, and a smaller one than the part before.
+std::optional<double> parse_time_with_units(std::string_view text) {
+  constexpr std::string_view digits = "0123456789.";
+  std::optional<double> total;
+  double last_unit = std::numeric_limits<double>::infinity();
+  while (!text.empty()) {
+    const std::size_t suffix = text.find_first_not_of(digits);
+    const std::string_view part = text.substr(0, text.find_first_of(digits, suffix));
+    const auto seconds = parse_quantity(part, time_units);
+    if (!seconds) return std::nullopt;
+    const double unit = parse_quantity(fmt::format("1{}", part.substr(suffix)), time_units).value_or(0);
+    if (unit >= last_unit) return std::nullopt;
+    last_unit = unit;
+    total = total.value_or(0) + *seconds;
+    text.remove_prefix(part.size());
+  }
+  return total;
+}
+
+// Slurm's HOURS:MINUTES:SECONDS, or DAYS-HOURS[:MINUTES[:SECONDS]].
+std::optional<double> parse_slurm_time(std::string_view text) {
+  const auto whole = [](std::string_view field) {
+    return field.find_first_not_of("0123456789") == std::string_view::npos ? to_number<double>(field)
+                                                                           : std::nullopt;
+  };
+  const auto days_and_rest = split(text, '-');
+  const auto fields = split(days_and_rest.back(), ':');
+  const bool has_days = days_and_rest.size() == 2;
+  const auto days = has_days ? whole(days_and_rest.front()) : 0.0;
+  if (!days || days_and_rest.size() > 2 || fields.size() > 3) return std::nullopt;
+  double total = *days * 86400;
+  double unit = 3600;
+  for (const std::string_view field : fields) {
+    const auto number = whole(field);
+    if (!number) return std::nullopt;
+    total += *number * unit;
+    unit /= 60;
+  }
+  // To Slurm 8:00 is eight minutes, and to most people eight hours.
+  if (!has_days && fields.size() == 2) {
+    throw UsageError{fmt::format("'{}' could be hours and minutes, or minutes and seconds", text),
+                     fmt::format("write {0}h{1}m or {0}m{1}s", fields[0], fields[1])};
+  }
+  return total;
 }
 
 }  // namespace
@@ -78,10 +125,12 @@ std::vector<Bytes> parse_sizes(std::string_view text) {
 }
 
 Seconds parse_time(std::string_view text) {
-  const auto seconds = parse_quantity(text, time_units);
+  const bool is_slurms = text.find_first_of(":-") != std::string_view::npos;
+  const auto seconds = is_slurms ? parse_slurm_time(text) : parse_time_with_units(text);
   if (!seconds) {
-    throw UsageError{fmt::format("'{}' is not a time", printable(text)),
-                     "give a unit, such as 30s, 5m or 8h"};
+    throw UsageError{
+        fmt::format("'{}' is not a time", printable(text)),
+        "give each number a unit, as in 30s, 8h or 1h30m, or write it as Slurm does: 8:00:00 or 1-00:00:00"};
   }
   if (*seconds < 1e-3 || *seconds > longest_time_s) {
     throw UsageError{fmt::format("the time '{}' is out of range", text), "use 1ms to 30d"};

@@ -56,6 +56,12 @@ void list_suites(const Run& run, const Standards& standards, std::vector<NotChec
   }
 }
 
+std::string chosen_gpus(const Options& options) {
+  std::vector<std::string> names(options.gpus.size());
+  std::ranges::transform(options.gpus, names.begin(), gpu_part);
+  return join(names);
+}
+
 void list_parts(const Run& run, const Standards& standards, std::vector<NotChecked>& not_checked) {
   std::set<Resource> measured;
   for (const Cohort& cohort : standards.cohorts()) {
@@ -64,6 +70,8 @@ void list_parts(const Run& run, const Standards& standards, std::vector<NotCheck
     const bool is_nic_alone = !test.nics.empty() && run.tasks[cohort.first_task].hosts.size() == 1;
     if (!test.lower_is_better && !is_nic_alone) measured.insert(test.resource);
   }
+  if (!run.info.options.gpus.empty())
+    not_checked.push_back({"GPUs other than " + chosen_gpus(run.info.options), "--gpus left them out"});
   std::size_t most_gpus = 0;
   bool has_nics = false;
   for (const Host& host : run.inventory.hosts) {
@@ -230,6 +238,7 @@ std::string scope_of(const Run& run) {
     limits.push_back(
         fmt::format("only the suite{} {}", options.suites.size() > 1 ? "s" : "", join(options.suites)));
   if (!options.filter.empty()) limits.emplace_back("only the tests that --filter matches");
+  if (!options.gpus.empty()) limits.push_back("only " + chosen_gpus(options));
   if (options.size()) limits.push_back(fmt::format("sizes up to {}", format_size(*options.size())));
   if (!options.test_flip.empty()) limits.emplace_back("with a fault planted by --test-flip");
   if (!options.test_handles.empty()) limits.emplace_back("nvlink only between two processes on one GPU");

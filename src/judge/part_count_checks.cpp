@@ -46,7 +46,9 @@ void check_unseen_gpus(Inspection& inspection, std::size_t index) {
   for (const Gpu& gpu : host.gpus)
     inspection.log.mismatches(rule, part_of(index, ComponentKind::gpu, gpu.index), false);
   std::vector<std::string> withheld;
+  const std::vector<int>& chosen = inspection.evidence.run.info.options.gpus;
   for (const UnseenGpu& gpu : host.unseen_gpus) {
+    if (!chosen.empty() && std::ranges::count(chosen, gpu.index) == 0) continue;
     const Component part = part_of(index, ComponentKind::gpu, gpu.index);
     inspection.log.record(rule, part, 0, gpu.withheld || has_mig ? Outcome::warn : Outcome::fail);
     if (gpu.withheld) {
@@ -65,7 +67,7 @@ void check_unseen_gpus(Inspection& inspection, std::size_t index) {
       whole_host(index), Severity::warn, Kind::setup,
       join(withheld) + " were hidden from this job, and not tested",
       "to test the whole host, unset CUDA_VISIBLE_DEVICES and ask for all its GPUs with --gpus-per-node");
-  if (std::ssize(host.gpus) < inspection.order.gpus_per_host) found.in_doubt = {index};
+  if (!chosen.empty() || std::ssize(host.gpus) < inspection.order.gpus_per_host) found.in_doubt = {index};
 }
 
 // With no GPU at all the driver is the likelier cause, so the host is only in doubt.

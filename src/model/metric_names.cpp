@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <set>
 #include <string_view>
 
+#include "core/spelling.hpp"
 #include "core/text.hpp"
 
 namespace shakedown {
@@ -77,23 +77,6 @@ std::vector<std::string> names_for(const std::string& pattern) {
   std::vector<std::string> names;
   for (const char* form : forms) expand(form, numbers, names);
   return names;
-}
-
-// Edits to turn the pattern into the name, where * takes any text for nothing.
-std::size_t edit_distance(std::string_view pattern, std::string_view name) {
-  std::vector<std::size_t> row(name.size() + 1);
-  std::iota(row.begin(), row.end(), std::size_t{0});
-  for (const char letter : pattern) {
-    const std::size_t cost = letter == '*' ? 0 : 1;
-    std::size_t diagonal = row[0];
-    row[0] += cost;
-    for (std::size_t at = 1; at < row.size(); ++at) {
-      const std::size_t replaced = diagonal + (letter == name[at - 1] ? 0 : cost);
-      diagonal = row[at];
-      row[at] = std::min({replaced, row[at] + cost, row[at - 1] + cost});
-    }
-  }
-  return row.back();
 }
 
 }  // namespace

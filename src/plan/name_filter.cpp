@@ -2,14 +2,35 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "plan/nvbandwidth_names.hpp"
 
 namespace shakedown::plan {
+namespace {
+
+// Such a pattern would match nothing. One that also names a test of ours is left as it is.
+void refuse_nvbandwidth_names(const std::string& pattern) {
+  std::string names = lower_case(pattern);
+  std::erase_if(names, [](char letter) { return letter == '^' || letter == '$'; });
+  std::ranges::replace(names, ',', '|');
+  std::vector<std::string> ours;
+  for (const std::string_view name : split(names, '|')) {
+    const auto filter = filter_for_nvbandwidth_name(name);
+    if (!filter) return;
+    ours.push_back(*filter);
+  }
+  throw UsageError{fmt::format("--filter '{}' matches no test, since it uses nvbandwidth's names", pattern),
+                   fmt::format("for the nearest tests of ours, use --filter '{}'", join(ours, "|"))};
+}
+
+}  // namespace
 
 NameFilter::NameFilter(const std::string& pattern) {
+  refuse_nvbandwidth_names(pattern);
   std::string extended = pattern;
   for (const auto& [perl, posix] :
        {std::pair<std::string_view, std::string_view>{"\\d", "[0-9]"}, {"(?:", "("}}) {

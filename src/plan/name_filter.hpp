@@ -10,7 +10,7 @@ namespace shakedown::plan {
 // It uses the C library, since std::regex overflows the stack on some patterns.
 class NameFilter {
  public:
-  // Throws UsageError.
+  // Throws UsageError, which for a name of nvbandwidth's gives ours.
   explicit NameFilter(const std::string& pattern);
   NameFilter(const NameFilter&) = delete;
   NameFilter& operator=(const NameFilter&) = delete;

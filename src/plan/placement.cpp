@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "model/fabric_adapters.hpp"
 #include "model/nccl_adapters.hpp"
+#include "plan/chosen_gpus.hpp"
 #include "plan/host_layout.hpp"
 
 namespace shakedown::plan {
@@ -131,6 +132,7 @@ Inventory place(const std::vector<RankReport>& reports, const Options& options, 
     const std::string label = host.name;
     for (int copy = 2; !names.insert(host.name).second; ++copy) host.name = fmt::format("{}#{}", label, copy);
     note_launch_oddities(host, index, own_reports, options, notes);
+    keep_chosen_gpus(host, options.gpus);
     inventory.hosts.push_back(std::move(host));
   }
   forget_shared_slurm_names(inventory.hosts);

@@ -8,6 +8,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "plan/chosen_gpus.hpp"
 #include "plan/name_filter.hpp"
 
 namespace shakedown::plan {
@@ -150,6 +151,7 @@ std::vector<Suite> select_suites(std::span<const Suite> all, const Options& opti
 
 std::vector<Step> plan_steps(std::span<const Suite> suites, const Inventory& inventory,
                              const Options& options) {
+  require_chosen_gpus(inventory, options.gpus);
   Planner planner{inventory, options};
   // These come first, so that a fleet that is too large for a suite is refused at once.
   std::map<std::string_view, std::vector<Step>> between_hosts;

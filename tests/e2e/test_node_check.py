@@ -55,7 +55,7 @@ def test_a_prolog_names_a_hung_gpu_before_nhc_gives_up(tmp_path):
 
 @needs_simulator
 def test_a_prolog_that_runs_out_of_time_says_so_and_drains_nothing(tmp_path):
-    done = node_check(tmp_path, "--prolog", "--time-limit", 3, "--suite", "soak", gpus=1)
+    done = node_check(tmp_path, "--prolog", "--time-limit", "0:00:03", "--suite", "soak", gpus=1)
     assert done.returncode == 0 and "incomplete" in done.stdout and "limit of 3 s" in done.stdout
 
 
@@ -64,6 +64,7 @@ def test_a_prolog_that_runs_out_of_time_says_so_and_drains_nothing(tmp_path):
     [
         (["--sise", "1M"], {}, "--sise"),
         (["--time-limit", "soon"], {}, "soon"),
+        (["--format", "json"], {}, "takes no --format"),
         ([], {"SHAKEDOWN": "/no/such"}, "/no/such"),
         ([], {"TMPDIR": "/no/such"}, "/no/such"),
     ],

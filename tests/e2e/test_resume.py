@@ -108,6 +108,18 @@ def test_a_host_left_out_is_incomplete_and_the_rest_are_judged_together(four_hos
     assert together["hosts"] == ["node1", "node2", "node3"] and together["check"] is not None
 
 
+def test_a_resumed_run_keeps_to_the_gpus_that_it_began_with(tmp_path):
+    scenario = {"gpus": 4, "faults": [fault("node1", "gpu0", "slow_pcie", 0.3)]}
+    chosen = ("--suite", "copy,health", "--filter", "by_dma|health", "--gpus", "GPU3,1")
+    whole = simulate(tmp_path, *chosen, **scenario)
+    folder = cut_early(whole, tmp_path / "cut")
+    assert "--gpus differs" in resume(folder, "--gpus", "0", **scenario).output
+    run = resume(folder, "--format", "text", **scenario)
+    assert (run.code, run.report["findings"], run.process.stdout) == (0, [], run.format("text"))
+    assert "only gpu1, gpu3" in run.process.stdout.splitlines()[-1]
+    assert [result["name"] for result in run.results()] == [result["name"] for result in whole.results()]
+
+
 def test_a_gpu_that_vanished_between_launches_fails(four_hosts, tmp_path):
     run = resume(cut_early(four_hosts, tmp_path), hosts=4, gpus=2, faults=[fault("node2", "gpu1", "missing")])
     assert run.failures == [("node2", "gpu1", "missing")]

@@ -1,10 +1,11 @@
 import os
 import pty
 import re
+import shlex
 import subprocess
 
 import pytest
-from harness import AS_ROOT, MPIRUN, REAL, ROOT, execute, shakedown, strict_json
+from harness import AS_ROOT, MPIRUN, REAL, ROOT, SHARED_MEMORY, execute, shakedown, strict_json
 
 SMALL = ("--host-only", "--suite", "memory", "--size", "1MiB")
 
@@ -14,6 +15,66 @@ def test_help_version_and_list_need_no_driver():
     assert re.match(r"shakedown \d+\.\d+\.\d+ \(.+\)\n", shakedown("--version").stdout)
     assert all(word in shakedown("list").stdout for word in ("copy", "soak", "superbench", "hgx-h100"))
     assert not re.search(r"libcuda|libnvidia|libnccl|libcublas", execute("ldd", REAL).stdout)
+
+
+def test_the_help_starts_with_examples_and_the_man_page_has_them_and_every_option():
+    manual = (ROOT / "docs/shakedown.1").read_text().replace("\\-", "-")
+    overview = shakedown("--help").stdout
+    assert overview.index("Examples:") < overview.index("--version")
+    assert manual.index(".SH EXAMPLES") < manual.index(".SH SYNOPSIS")
+    for command in ("run", "plan", "report", "compare", "signoff", "import", "baseline"):
+        text = shakedown(command, "--help").stdout
+        examples = re.findall(r"^ *(shakedown[ -][a-z].*)", text[: text.index("--help")], re.MULTILINE)
+        assert examples and [line for line in examples if "[OPTIONS]" not in line and line not in manual] == []
+        assert [flag for flag in re.findall(r"--[a-z-]+", text) if flag not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hint"),
+    [
+        ("rnu", "the nearest is 'run'"),
+        ("sign-off a b", "the nearest is 'signoff'"),
+        ("help", "the nearest is '--help'"),
+        ("benchmark", "no command 'benchmark'"),
+        ("run --gpu=0", "the nearest is '--gpus'"),
+        ("run --filter host_to_device_memcpy_ce", "--filter 'cpu_to_gpu[0-9]+_by_dma'"),
+        ("run --duration 8:00", "8h00m or 8m00s"),
+        ("run --format jsn", "no format 'jsn'"),
+        ("run --gpus ''", "not a list of GPUs"),
+        ("run --gpus 0,x", "'0,x' is not a list of GPUs"),
+        ("run --gpus 0 --host-only", "drop one"),
+    ],
+)
+def test_a_mistake_is_answered_with_what_was_probably_meant(tmp_path, arguments, hint):
+    done = shakedown(*shlex.split(arguments), cwd=tmp_path)
+    assert (done.returncode, done.stdout, list(tmp_path.iterdir())) == (2, "", [])
+    assert hint in done.stderr
+
+
+def test_names_may_be_in_any_case_and_times_as_slurm_writes_them():
+    usual = "--suite soak,memory --profile full --expect hgx-h100 --duration 90m"
+    typed = "--suite SOAK,Memory --profile Full --expect HGX-H100 --duration 1:30:00"
+    plans = [strict_json(shakedown("plan", "--json", *words.split()).stdout) for words in (usual, typed)]
+    assert plans[0]["estimate_s"] == plans[1]["estimate_s"] > 5400
+    assert plans[0]["checks"] == plans[1]["checks"]
+
+
+def test_with_a_format_standard_output_holds_nothing_else(tmp_path):
+    done = execute(
+        ROOT / "launch/shakedown-mpirun",
+        *SMALL,
+        "--format=JSON",
+        "--out",
+        tmp_path,
+        env={**SHARED_MEMORY, "SHAKEDOWN": str(REAL)},
+    )
+    assert (done.returncode, done.stdout) == (0, (tmp_path / "report.json").read_text())
+    assert "Results are in" in done.stderr
+
+
+def test_a_run_that_cannot_give_its_format_does_not_exit_0(tmp_path):
+    done = shakedown("run", *SMALL, "--format", "indicators-json", "--out", tmp_path)
+    assert (done.returncode, done.stdout) == (3, "") and "--suite indicators" in done.stderr
 
 
 def test_the_shipped_binary_cannot_simulate():

@@ -43,9 +43,20 @@ bool has_done(const Duty& duty, std::size_t id, const Host& host) {
   return std::ranges::any_of(duty.done_by, [&](const Reach* run) { return run->had(id, gpus); });
 }
 
+// Empty, for all, unless every run had --gpus.
+std::vector<int> gpus_of(const std::vector<Duty>& duties) {
+  std::set<int> gpus;
+  for (const Duty& duty : duties) {
+    const std::vector<int>& chosen = duty.run->options.gpus;
+    if (chosen.empty()) return {};
+    gpus.insert(chosen.begin(), chosen.end());
+  }
+  return {gpus.begin(), gpus.end()};
+}
+
 // A limit of one run binds the sign-off unless each of its suites has also run without one.
 Options options_of(const std::vector<Duty>& duties) {
-  Options joint{.deadline = duties.front().run->options.deadline};
+  Options joint{.gpus = gpus_of(duties), .deadline = duties.front().run->options.deadline};
   std::set<std::string> suites;
   std::optional<Seconds> longest;
   for (const Duty& duty : duties) {
