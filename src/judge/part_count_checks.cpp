@@ -3,6 +3,7 @@
 #include "core/text.hpp"
 #include "judge/inspection.hpp"
 #include "model/fabric_adapters.hpp"
+#include "model/no_chosen_gpu.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -95,7 +96,7 @@ void check_gpu_counts(Inspection& inspection) {
   for (std::size_t index = 0; index < inspection.hosts.size(); ++index) {
     const Host& host = inspection.hosts[index];
     if (host.gpus.empty()) {
-      note_host_without_gpus(inspection, index);
+      (host.no_gpu_reason == no_chosen_gpu ? check_unseen_gpus : note_host_without_gpus)(inspection, index);
       continue;
     }
     check_unseen_gpus(inspection, index);

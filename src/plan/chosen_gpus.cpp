@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "model/no_chosen_gpu.hpp"
 
 namespace shakedown::plan {
 
@@ -19,7 +20,7 @@ void keep_chosen_gpus(Host& host, const std::vector<int>& chosen) {
   std::ranges::sort(host.unseen_gpus, {}, &UnseenGpu::index);
   if (std::erase_if(host.gpus, [&](const Gpu& gpu) { return is_left_out(gpu.index); }) > 0 &&
       host.gpus.empty())
-    host.no_gpu_reason = "CUDA sees other GPUs, but none of those that --gpus names";
+    host.no_gpu_reason = no_chosen_gpu;
 }
 
 void require_chosen_gpus(const Inventory& inventory, const std::vector<int>& chosen) {

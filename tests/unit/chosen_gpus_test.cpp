@@ -46,6 +46,16 @@ TEST(ChosenGpus, DoNotPassIfOneIsBrokenOrHiddenFromTheJob) {
   }
 }
 
+TEST(ChosenGpus, FailIfTheOnlyOneIsBroken) {
+  Fleet fleet = only({});
+  fleet.options.gpus = {3};
+  Host& host = fleet.inventory.hosts[1];
+  host.unseen_gpus.push_back({static_cast<const PciDevice&>(host.gpus.back())});
+  host.gpus.pop_back();
+  for (Host& each : fleet.inventory.hosts) plan::keep_chosen_gpus(each, fleet.options.gpus);
+  EXPECT_EQ(Judged{fleet}.failures, Places{"node2 gpu3 missing"});
+}
+
 TEST(ChosenGpus, MustExist) { EXPECT_THROW(only({0, 4}).run(), UsageError); }
 
 TEST(ChosenGpus, LimitASignOffUntilARunHasHadAll) {
