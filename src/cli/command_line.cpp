@@ -192,7 +192,7 @@ void add_commands(CLI::App& app, Arguments& given) {
   add_path(report, "DIR", "", "What `run` or `import` wrote", given.report.directory, true);
   add_expect(report, given);
   add_format(report, "FORMAT", "A format from `list` [text]", given.report.format);
-  add_path(report, "--host", "NAME", "Show one host's tables", given.report.host);
+  add_path(report, "--host", "NAME", "Show only this host, as text or html", given.report.host);
 
   CLI::App& compare =
       *app.add_subcommand("compare", "Show what changed between two runs; exits 1 on a regression");
