@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/encoding.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
 
@@ -12,46 +13,6 @@ namespace shakedown::logs {
 namespace {
 
 constexpr std::size_t longest_reason = 400;
-
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
-
-// PowerShell redirects output as UTF-16. All that the tools print is ASCII.
-std::string from_utf16(std::string_view bytes) {
-  const bool little_endian = bytes.starts_with("\xff\xfe");
-  std::string text;
-  for (std::size_t at = 2; at + 1 < bytes.size(); at += 2) {
-    const auto low = static_cast<unsigned char>(bytes[little_endian ? at : at + 1]);
-    const bool narrow = bytes[little_endian ? at + 1 : at] == 0;
-    text += narrow && low < 0x80 ? static_cast<char>(low) : narrow && low == 0xa0 ? ' ' : '?';
-  }
-  return text;
-}
-
-std::string to_plain_text(std::string_view text) {
-  const auto is_plain = [](char letter) { return (letter >= ' ' && letter <= '~') || letter == '\n'; };
-  std::string plain;
-  plain.reserve(text.size());
-  while (!text.empty()) {
-    std::size_t length = 1;
-    if (is_plain(text.front())) {
-      length = static_cast<std::size_t>(std::ranges::find_if_not(text, is_plain) - text.begin());
-      plain += text.substr(0, length);
-    } else if (text.starts_with("\x1b[")) {
-      length = std::min(text.find_first_not_of("0123456789;?", 2), text.size() - 1) + 1;
-    } else if (text.starts_with("\xef\xbb\xbf")) {  // Files joined with cat keep each one's byte order mark.
-      length = 3;
-    } else if (text.starts_with("\xc2\xa0")) {  // A table pasted from a web page.
-      length = 2;
-      plain += ' ';
-    } else if (text.front() == '\r') {
-      if (!text.starts_with("\r\n") && !text.starts_with("\r\r")) plain += '\n';
-    } else if (text.front() != '\0' && text.front() != '\x1a') {
-      plain += text.front();
-    }
-    text.remove_prefix(length);
-  }
-  return plain;
-}
 
 // In `shape`, 0 stands for any digit.
 bool starts_like(std::string_view text, std::string_view shape) {
@@ -119,8 +80,17 @@ bool is_compressed(std::string_view bytes) {
 }
 
 std::string plain_text(std::string_view bytes) {
-  const bool is_utf16 = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
-  return is_utf16 ? to_plain_text(from_utf16(bytes)) : to_plain_text(bytes);
+  std::string text = to_text(std::string{bytes});
+  auto end = text.begin();
+  for (std::string_view rest = text; !rest.empty(); rest.remove_prefix(1)) {
+    if (rest.front() == '\x1b' && rest.starts_with("\x1b[")) {
+      rest.remove_prefix(std::min(rest.find_first_not_of("0123456789;?", 2), rest.size() - 1));
+    } else if (rest.front() != '\0' && rest.front() != '\x1a') {
+      *end++ = rest.front();
+    }
+  }
+  text.erase(end, text.end());
+  return text;
 }
 
 void require_within(std::string_view file, std::size_t count, std::size_t limit, std::string_view what) {

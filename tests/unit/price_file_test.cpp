@@ -93,6 +93,10 @@ TEST(PriceFile, KnowsColumnsByTheirUsualNames) {
        under("Date,24h Open (USD),24h High (USD),24h Low (USD),Closing Price (USD)"),
        under("date,bidopen,bidhigh,bidlow,bidclose"), under("Date,Ouv.,Plus Haut,Plus Bas,Dernier"),
        under("日期,开盘,最高,最低,收盘"), under("# Date,Open,High,Low,Close*")});
+  // In UTF-8 and in Windows-1252. A sign beside a name makes it another.
+  expect_the_two_bars({under("Datum,Eröffnung,Höchst,Tief,Clôture"),
+                       under("Datum,Er\366ffnung,H\366chst,Plus\240Bas,\332ltimo"),
+                       two_bars("Date,ΔClose,Open,High,Low,Close", "2024-01-30,1", "2024-01-31,2")});
 }
 
 TEST(PriceFile, PrefersPlainPricesToLookalikes) {
@@ -112,6 +116,8 @@ TEST(PriceFile, FindsTheOldestBarInAnySpellingOfTime) {
            {"31-Dec-99", "3-Jan-00"},
            {"\"Monday, 30 September 2024\"", "\"Tuesday, 1 October 2024\""},
            {"28. Mär 2024", "2. Mai 2024"},
+           {"28 f\351vr. 2024", "2 ao\373t 2024"},
+           {"12/31/68", "1/2/69"},
            {"2023年12月31日", "2024年1月2日"},
            {"2023-12", "2024-01"},
            {"Dec 23", "Jan 24"},
@@ -149,8 +155,8 @@ TEST(PriceFile, ReadsNumbersAsEachLocaleWritesThem) {
   for (const char* cell : {"-37.63", "−37,63", "-$37.63", "$-37.63", "($37.63)"})
     EXPECT_EQ(high_of(cell), "-37.63 -9000 0") << cell;
   EXPECT_EQ(high_of("12,34,567.5"), "1234567.5 -9000 0");
-  for (const char* cell :
-       {"inf", "0x10", "1.2.3", "12,34.5", "1 2", "1.5K", "5%", "1e", "1e999", "$", "#DIV/0!", "16. Mai"})
+  for (const char* cell : {"inf", "0x10", "1.2.3", "12,34.5", "1 2", "1.5K", "5%", "1e", "1e999", "$",
+                           "#DIV/0!", "16. Mai", "–37.63", "1.5万"})
     EXPECT_TRUE(high_of(cell).starts_with(fmt::format("line 2: the high, '{}', is not a number", cell)))
         << high_of(cell);
 }

@@ -1,17 +1,11 @@
 #pragma once
 
-#include <cstddef>
 #include <string>
 #include <vector>
 
-#include "core/units.hpp"
 #include "suites/indicators/series.hpp"
 
 namespace shakedown::indicators {
-
-inline constexpr Bytes largest_price_file = 2 * GiB;
-inline constexpr std::size_t most_bars = 20'000'000;
-inline constexpr double largest_price = 1e15;
 
 struct PriceFile {
   std::vector<Bar> bars;  // Oldest first; at least one.
