@@ -2,12 +2,10 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "report/compute_formats.hpp"
 #include "report/drain.hpp"
 #include "report/exports.hpp"
-#include "report/indicators_format.hpp"
 #include "report/json.hpp"
-#include "report/peer_formats.hpp"
+#include "report/suites/exports.hpp"
 #include "report/text.hpp"
 
 namespace shakedown::report {
