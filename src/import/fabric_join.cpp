@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "import/fabric_file.hpp"
 #include "import/hosts.hpp"
+#include "model/host_names.hpp"
 #include "model/result_readings.hpp"
 
 namespace shakedown::logs {
@@ -19,9 +20,8 @@ std::size_t count_joined(const Fabric& fabric) {
 }
 
 // Empty for an IP address.
-std::string short_name(const std::string& name) {
-  const bool is_address = name.find_first_not_of("0123456789.") == std::string::npos;
-  return is_address ? "" : lower_case(name.substr(0, name.find('.')));
+std::string short_key(const std::string& name) {
+  return is_ip_address(name) ? "" : lower_case(short_host_name(name));
 }
 
 // Finds what has a key, unless two things have it.
@@ -82,17 +82,17 @@ std::size_t join_by_name(Fabric& fabric, const std::vector<Host>& hosts) {
   for (std::size_t host = 0; host < hosts.size(); ++host) {
     const std::string& name = hosts[host].slurm_node.empty() ? hosts[host].name : hosts[host].slurm_node;
     by_name.add(name, host);
-    by_short_name.add(short_name(name), host);
+    by_short_name.add(short_key(name), host);
   }
   std::set<std::size_t> exact;
   UniqueKeys<std::string> in_fabric;
   for (Adapter& adapter : fabric.adapters) {
     adapter.host = by_name.find(adapter.host_name);
     if (adapter.host) exact.insert(*adapter.host);
-    in_fabric.add(short_name(adapter.host_name), adapter.host_name);
+    in_fabric.add(short_key(adapter.host_name), adapter.host_name);
   }
   for (Adapter& adapter : fabric.adapters) {
-    const std::string name = short_name(adapter.host_name);
+    const std::string name = short_key(adapter.host_name);
     const auto host = by_short_name.find(name);
     if (!adapter.host && host && !exact.contains(*host) && in_fabric.find(name)) adapter.host = host;
   }

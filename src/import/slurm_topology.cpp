@@ -9,6 +9,7 @@
 #include "import/fabric_file.hpp"
 #include "import/host_list.hpp"
 #include "import/words.hpp"
+#include "model/host_names.hpp"
 
 namespace shakedown::logs {
 namespace {
@@ -164,7 +165,7 @@ Words switches_over(const Host& host) {
   const std::string_view address = host.slurm_address;
   const std::size_t depth = split(host.slurm_address_pattern, '.').size() - 1;
   // mpirun may hand every rank the address of the node that it was started on.
-  for (const std::string& name : {host.slurm_node, host.name, host.name.substr(0, host.name.find('.'))}) {
+  for (const std::string& name : {host.slurm_node, host.name, short_host_name(host.name)}) {
     if (depth == 0 || name.empty() || !address.ends_with("." + name)) continue;
     const std::string_view path = address.substr(0, address.size() - name.size() - 1);
     Words switches = split(path, '.');

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "core/text.hpp"
+#include "model/lost_hosts.hpp"
 
 namespace shakedown::journal {
 
@@ -27,7 +28,7 @@ std::optional<std::size_t> find_host(const Inventory& inventory, const std::stri
 
 bool History::is_lost(const std::string& host) const {
   if (const auto index = find_host(run.inventory, host); index && is_planned)
-    return std::ranges::count(run.lost_hosts, *index) > 0;
+    return shakedown::is_lost(run, *index);
   return std::ranges::any_of(losses, [&](const Loss& loss) { return is_same_host_name(loss.host, host); });
 }
 

@@ -7,6 +7,7 @@
 #include "core/pairing.hpp"
 #include "judge/crowds.hpp"
 #include "model/gpu_ends.hpp"
+#include "model/lost_hosts.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -134,7 +135,7 @@ class RetestPlanner {
         tried, [&](std::size_t partner) { return meetings.good_hosts.contains(partner); }));
     for (const std::size_t partner : candidates_for(host, meetings)) {
       if (good >= good_partners_wanted || tried.size() >= most_new_partners) return;
-      if (partner == host || is_lost(partner) || !meetings.partners.contains(partner) ||
+      if (partner == host || is_lost(run_, partner) || !meetings.partners.contains(partner) ||
           meetings.partners[host].contains(partner))
         continue;
       good += meetings.good_hosts.count(partner);
@@ -186,8 +187,6 @@ class RetestPlanner {
     std::map<std::size_t, std::size_t> next_free_step;  // By host.
     std::map<int, std::size_t> next_free_uplinks;       // By site.
   };
-
-  bool is_lost(std::size_t host) const { return std::ranges::count(run_.lost_hosts, host) > 0; }
 
   void note_meeting(const Task& task, bool is_new) {
     Meetings& meetings = meetings_[task.test.get()];

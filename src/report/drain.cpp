@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "model/host_names.hpp"
 #include "model/names.hpp"
 #include "report/exports_common.hpp"
 #include "report/text.hpp"
@@ -23,16 +24,12 @@ bool is_one_node_name(const std::string& name) {
   return !name.empty() && lower_case(name) != "all" && std::all_of(name.begin(), name.end(), is_plain);
 }
 
-// Slurm mostly knows nodes by their short names.
-std::string short_name(const std::string& name) {
-  const bool is_address = name.find_first_not_of("0123456789.") == std::string::npos;
-  return is_address ? name : name.substr(0, name.find('.'));
-}
-
 // Empty if Slurm would misread it.
 std::string node_name(const Host& host) {
   if (!host.slurm_node.empty()) return is_one_node_name(host.slurm_node) ? host.slurm_node : "";
-  return is_one_node_name(host.name) && is_one_node_name(short_name(host.name)) ? short_name(host.name) : "";
+  return is_one_node_name(host.name) && is_one_node_name(short_host_name(host.name))
+             ? short_host_name(host.name)
+             : "";
 }
 
 std::string shorten(std::string text) {

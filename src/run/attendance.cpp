@@ -6,6 +6,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "model/lost_hosts.hpp"
 #include "model/result_readings.hpp"
 #include "run/carried_counters.hpp"
 
@@ -61,10 +62,8 @@ class Matcher {
   }
 
  private:
-  bool is_lost(std::size_t host) const { return std::ranges::count(history_.run.lost_hosts, host) > 0; }
-
   bool is_known(const Finding& note) const {
-    return (note.host && is_lost(*note.host)) ||
+    return (note.host && is_lost(history_.run, *note.host)) ||
            std::ranges::any_of(history_.run.notes, [&](const Finding& known) {
              return known.host == note.host && known.part == note.part && known.message == note.message;
            });
@@ -76,7 +75,7 @@ class Matcher {
       throw UsageError{"two hosts of this launch are called " + printable(host.name),
                        "resume on the run's own hosts"};
     host.ranks = found.ranks;
-    if (is_lost(index)) return;
+    if (is_lost(history_.run, index)) return;
     host.numa_nodes = found.numa_nodes;
     journal::PartCounters readings;
     for (Gpu& gpu : host.gpus) {
@@ -143,7 +142,7 @@ class Matcher {
 
   void note_absent_hosts() {
     for (std::size_t host = 0; host < attendance_.inventory.hosts.size(); ++host) {
-      if (!attendance_.inventory.hosts[host].ranks.empty() || is_lost(host)) continue;
+      if (!attendance_.inventory.hosts[host].ranks.empty() || is_lost(history_.run, host)) continue;
       attendance_.absent[{host, ""}] = "is not in this launch";
       attendance_.notes.push_back(
           {.host = host, .message = "the run was resumed without this host", .fix = start_anew});

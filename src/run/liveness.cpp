@@ -8,13 +8,13 @@
 #include <set>
 
 #include "core/text.hpp"
+#include "model/lost_hosts.hpp"
 
 namespace shakedown::run {
 namespace {
 
 using RanksByHost = std::map<std::string, std::vector<int>>;
 
-constexpr const char* check_the_host = "check its power and network, and its kernel log; then test it again";
 constexpr const char* resume = "go on with `shakedown run --resume DIR`";
 
 RanksByHost ranks_where(const std::vector<std::string>& hosts, auto predicate) {
@@ -78,7 +78,7 @@ EndLaunch Liveness::blame_silence(Seconds now, const std::string& phase, Actions
     actions.emplace_back(journal::Loss{
         hosts_.front(), Kind::hang,
         fmt::format("rank 0 heard no other host for {}, so its own link is likely down", how_long),
-        check_the_host});
+        check_the_silent_host});
   } else if (silent.size() > 1 && 2 * silent.size() > hosts) {
     return {Finding{.message =
                         fmt::format("{} of {} hosts were silent for {}, which points at a switch or at their "
@@ -95,7 +95,7 @@ EndLaunch Liveness::blame_silence(Seconds now, const std::string& phase, Actions
                     : "";
       actions.emplace_back(journal::Loss{
           host, Kind::hang, fmt::format("rank {} was silent for {}{}", format_ranges(ranks), how_long, doubt),
-          check_the_host});
+          check_the_silent_host});
     }
   }
   return {Finding{.message = "the launch ended with the loss of a host",

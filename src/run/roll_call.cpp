@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/text.hpp"
+#include "model/lost_hosts.hpp"
 
 namespace shakedown::run {
 namespace {
@@ -77,8 +78,7 @@ Losses losses_by_last_words(const std::vector<RollEntry>& roll) {
   }));
   if (roll.front().rank == 0 && orphans > 0 && 2 * orphans + 1 >= hosts.size()) {
     return {{host_of(roll.front()), Kind::hang,
-             "rank 0 fell silent, and the other hosts gave up waiting for it",
-             "check its power and network, and its kernel log; then test it again"}};
+             "rank 0 fell silent, and the other hosts gave up waiting for it", check_the_silent_host}};
   }
   std::size_t usual_ranks = 0;
   for (const auto& [host, entries] : hosts) usual_ranks = std::max(usual_ranks, entries.size());

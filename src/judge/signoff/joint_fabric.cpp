@@ -1,5 +1,6 @@
 #include "judge/signoff/joint_fabric.hpp"
 
+#include "model/host_names.hpp"
 #include "model/result_readings.hpp"
 
 namespace shakedown::judge {
@@ -23,7 +24,7 @@ void JointFabric::give_to(Run& joined, const std::vector<std::size_t>& index_of)
   std::map<std::string, std::size_t> by_name;
   for (std::size_t index = 0; index < joined.inventory.hosts.size(); ++index) {
     const Host& host = joined.inventory.hosts[index];
-    for (const std::string& name : {host.name, host.slurm_node, host.name.substr(0, host.name.find('.'))})
+    for (const std::string& name : {host.name, host.slurm_node, short_host_name(host.name)})
       by_name.emplace(name, index);
     for (const Nic& nic : host.nics) {
       if (const auto guid = normal_guid(state_of(nic).guid)) by_guid.try_emplace(*guid, index, nic.index);
