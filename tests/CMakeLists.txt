@@ -17,7 +17,7 @@ if(NOT GTest_FOUND)
 endif()
 
 shakedown_sources(unit_sources tests/unit)
-add_executable(unit-tests ${unit_sources})
+add_executable(unit-tests ${unit_sources} ${PROJECT_SOURCE_DIR}/src/cli/live_findings.cpp)
 target_link_libraries(unit-tests PRIVATE shakedown_plan shakedown_judge shakedown_report shakedown_import shakedown_run
                       shakedown_suites shakedown_platform shakedown_fat_tree $<TARGET_NAME_IF_EXISTS:shakedown_kernels> GTest::gtest_main)
 # Optimising test bodies costs more time than it saves.

@@ -7,6 +7,7 @@
 
 #include "core/platform.hpp"
 #include "core/text.hpp"
+#include "model/virtual_machine.hpp"
 #include "topology/describe.hpp"
 #include "topology/link_state.hpp"
 #include "topology/nic_state.hpp"
@@ -62,6 +63,11 @@ bool mask_leaves_some_out(std::size_t gpus_on_bus) {
   return static_cast<std::size_t>(end - entries.begin()) < gpus_on_bus;
 }
 
+// An x86 guest has this flag, and a cloud's bare metal has not. Arm has no such flag.
+bool runs_under_a_hypervisor() {
+  return platform::read_system_file("/proc/cpuinfo").value_or("").find(" hypervisor") != std::string::npos;
+}
+
 }  // namespace
 
 Host discover_this_host() {
@@ -78,6 +84,9 @@ Host discover_this_host() {
     host.versions["kernel"] = *kernel;
   if (const auto bios = platform::read_system_file("/sys/class/dmi/id/bios_version"))
     host.versions["bios"] = *bios;
+  if (runs_under_a_hypervisor())
+    host.versions[hypervisor_key] =
+        platform::read_system_file("/sys/class/dmi/id/sys_vendor").value_or("unknown");
   return host;
 }
 

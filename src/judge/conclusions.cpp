@@ -6,6 +6,7 @@
 #include "judge/nic_paths.hpp"
 #include "model/c2c.hpp"
 #include "model/typed_readings.hpp"
+#include "model/virtual_machine.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -59,7 +60,7 @@ Advice advice_for(Resource resource, ComponentKind part, const Host& host) {
               "check `nvidia-smi nvlink -e` and the fabric manager's log; over PCIe, check that ACS is off"};
     case Resource::nic:
       return {"its rail is slow",
-              "check the adapter's cable, switch port and PCIe link; if many are slow alike, compare with "
+              "check the adapter's cable, switch port and PCIe link; if many are as slow, compare with "
               "NCCL_NET_GDR_LEVEL=LOC, since ACS or a missing GPUDirect halves them"};
     case Resource::network:
       return {"its network is slow",
@@ -136,7 +137,7 @@ Advice advise(const Run& run, const Diagnosis& diagnosis, const Finding& finding
         fmt::format("{} are slow together, and there is not enough evidence to say which is at fault", ends),
         "run each again with a known good partner"};
   } else if (blame.shape == Shape::undecided) {
-    advice.cause += fmt::format(" on {} alike", ends);
+    advice.cause += fmt::format(" on all of {}", ends);
   }
   return advice;
 }
@@ -209,6 +210,13 @@ std::string other_nics_of_the_rail(const Run& run, const Diagnosis& diagnosis) {
   return fmt::format("; the rail also uses {}, and any of them may be the slow one", join(names));
 }
 
+// Other guests may share the machine's memory and its PCIe root ports, and nothing here can see them.
+bool may_be_a_neighbours_load(const Run& run, const Diagnosis& diagnosis) {
+  return diagnosis.span <= Span::host &&
+         (diagnosis.resource == Resource::pcie || diagnosis.resource == Resource::host_memory) &&
+         is_virtual_machine(run.inventory.hosts[diagnosis.blame.components.front().host]);
+}
+
 Case case_for(const Run& run, const Standards& standards, const Diagnosis& diagnosis) {
   Case found{{.severity = severity_of(run, diagnosis), .kind = Kind::slow}};
   Finding& finding = found.finding;
@@ -224,8 +232,14 @@ Case case_for(const Run& run, const Standards& standards, const Diagnosis& diagn
   if (!diagnosis.severity()) {
     finding.kind = Kind::flaky;
     advice = {
-        "slow once, then normal",
-        "run again, or soak it; a fault that comes and goes is often a loose cable or riser, or another job"};
+        "it was slow once, and then normal",
+        "run again, or soak it; a fault that comes and goes is often another job or a loose connection"};
+  }
+  if (may_be_a_neighbours_load(run, diagnosis)) {
+    advice.fix =
+        "this host is a virtual machine, so the cause may be a neighbour's load: run again later, or ask the "
+        "provider what shares the machine; otherwise " +
+        advice.fix;
   }
   finding.message = advice.cause + ": " + quote(run, diagnosis) + other_nics_of_the_rail(run, diagnosis);
   finding.fix = advice.fix;

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "judge/crowds.hpp"
+#include "model/metrics.hpp"
 #include "model/switch_blame.hpp"
 
 namespace shakedown::judge {
@@ -25,6 +26,14 @@ using Kinds = std::set<std::pair<Bytes, std::string_view>>;
 using ByHost = std::map<std::size_t, std::vector<std::size_t>>;
 
 bool has_host(const Task& task, std::size_t host) { return std::ranges::count(task.hosts, host) > 0; }
+
+// A large copy by DMA in one direction, inside one host and with local memory: what any vendor's tool
+// measures.
+bool is_plain(const Task& task) {
+  if (task.hosts.size() > 1) return false;
+  const Rating rating = metric_of(*task.test).rating;
+  return rating.setting == Rating::Setting::rated && task.test->bytes >= rating.least_size;
+}
 
 class Diagnoser {
  public:
@@ -96,9 +105,10 @@ class Diagnoser {
   void sort_symptoms(Diagnosis& diagnosis) const {
     std::ranges::stable_sort(diagnosis.symptoms, std::greater{}, [&](const Symptom& symptom) {
       const Task& task = run_.tasks[symptom.task];
-      // A narrow test of the first plan is the one that a vendor can repeat.
-      return std::tuple{symptom.confirmed, !symptom.repeats.empty(),     symptom.shortfall.severity,
-                        !task.retest_of,   span_of(task) == Span::parts, symptom.shortfall.share};
+      // A narrow, plain test of the first plan is the one that a vendor can repeat.
+      return std::tuple{symptom.confirmed,      !symptom.repeats.empty(),     symptom.shortfall.severity,
+                        !task.retest_of,        span_of(task) == Span::parts, is_plain(task),
+                        symptom.shortfall.share};
     });
   }
 

@@ -22,8 +22,7 @@ const char* fix_for_part(Kind kind, ComponentKind part) {
   if (part == ComponentKind::numa) return "drain the host and test that node's DIMMs";
   if (part == ComponentKind::nic)
     return "drain the host, and have this adapter and its PCIe path to the GPU checked; passing another run "
-           "does "
-           "not clear it";
+           "does not clear it";
   if (part != ComponentKind::gpu) return "drain the host, and check its kernel log and its network links";
   if (kind == Kind::corrupt)
     return "drain the host and have this GPU replaced; passing another run does not clear it";
@@ -143,13 +142,7 @@ class Tracer {
   }
 
   std::string describe(const Tasks& tasks) const {
-    const std::string more = tasks.size() > 1 ? fmt::format(" ({} more failed alike)", tasks.size() - 1) : "";
-    const Result& first = run_.results[tasks.front()];
-    const char* what = first.fault == Kind::corrupt ? "wrong data"
-                       : first.fault == Kind::hang  ? "a hang"
-                                                    : "a crash";
-    return fmt::format("{} in {}{}: {}", what, run_.tasks[tasks.front()].test->name, more,
-                       first.reason.substr(0, first.reason.find(". Fix: ")));
+    return describe_fault(*run_.tasks[tasks.front()].test, run_.results[tasks.front()], tasks.size() - 1);
   }
 
   // A GPU whose data goes wrong only between hosts, and that works with its neighbours, has a bad NIC.
@@ -200,8 +193,7 @@ class Tracer {
       finding.message += fmt::format("; it happens between {}, over PCIe", suspects);
       finding.fix =
           "an IOMMU or ACS that redirects peer traffic does this to good GPUs: turn ACS off and set the "
-          "IOMMU "
-          "to pass-through, then run again before replacing any";
+          "IOMMU to pass-through, then run again before replacing any";
       return;
     }
     finding.message += "; the evidence does not single out one of " + suspects;
@@ -268,6 +260,15 @@ class Tracer {
 };
 
 }  // namespace
+
+std::string describe_fault(const Test& test, const Result& result, std::size_t others) {
+  const char* what = result.fault == Kind::corrupt ? "wrong data"
+                     : result.fault == Kind::hang  ? "a hang"
+                                                   : "a crash";
+  return fmt::format("{} in {}{}: {}", what, test.name,
+                     others > 0 ? fmt::format(" (and in {})", count_of(others, "other test")) : "",
+                     result.reason.substr(0, result.reason.find(". Fix: ")));
+}
 
 void trace_faults(const Run& run, Cases& cases) { Tracer{run, cases}.trace(); }
 

@@ -143,7 +143,7 @@ void note_unknowns(const GpuInspection& at) {
     unless(loaded.peak_celsius.has_value(), "temperature");
   }
   if (unknown.empty()) return;
-  at.add(Severity::warn, Kind::setup, "unknown, since it could not be read: " + join(unknown),
+  at.add(Severity::warn, Kind::setup, "these could not be read: " + join(unknown),
          "check nvidia-smi -q; a VM or container may hide these");
 }
 

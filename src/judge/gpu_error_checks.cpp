@@ -42,6 +42,7 @@ class ErrorCheck {
          "row remapping that failed");
     hold(none_of("pending row remapping", "remappings", true), latest(GpuCounter::remap_pending),
          "row remapping that waits for a reset");
+    seen_in_memory_ = seen_.size();
   }
 
   void check_pcie() {
@@ -70,13 +71,18 @@ class ErrorCheck {
     if (seen_.empty()) return;
     std::vector<std::size_t> results{counted_by_.begin(), counted_by_.end()};
     if (results.empty() && own_.after) results = {own_.after_task};
-    at_.add(severity_, Kind::errors, join(seen_),
-            "send the vendor `nvidia-smi -q` for this GPU; for link errors, reseat it first",
-            std::move(results));
+    at_.add(severity_, Kind::errors, join(seen_), advice(), std::move(results));
   }
 
  private:
   using GpuCounters = std::initializer_list<GpuCounter>;
+
+  std::string advice() const {
+    if (seen_.size() == seen_in_memory_) return "send the vendor the output of `nvidia-smi -q` for this GPU";
+    return fmt::format(
+        "{}; if the link errors come back, send the vendor the output of `nvidia-smi -q` for this GPU",
+        is_socketed(at_.gpu) ? "power-cycle the host" : "reseat the card");
+  }
 
   std::optional<double> latest(GpuCounter counter) const {
     const auto last = own_.after ? read_counter(*own_.after, counter) : std::nullopt;
@@ -130,6 +136,7 @@ class ErrorCheck {
   std::vector<Interval<GpuState>> intervals_;
   std::set<std::size_t> counted_by_;
   std::vector<std::string> seen_;
+  std::size_t seen_in_memory_ = 0;  // These come first.
   Severity severity_ = Severity::warn;
 };
 

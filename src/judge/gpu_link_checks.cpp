@@ -64,7 +64,7 @@ bool check_pcie_link(const GpuInspection& at) {
          fmt::format("PCIe link runs {} under load, {} expected", link.text(), expected->text()),
          fmt::format("{}, then run again; if the slot is built so, set pcie_width or pcie_generation in an "
                      "expectation file",
-                     is_socketed(at.gpu) ? "power-cycle the host, or have the GPU baseboard reseated"
+                     is_socketed(at.gpu) ? "power-cycle the host, or have the vendor check the GPU baseboard"
                                          : "reseat the GPU or its riser"),
          {loaded->first}, slowed_by_pcie(at.own));
   return true;
@@ -115,7 +115,7 @@ bool check_nvlinks(const GpuInspection& at) {
   at.add(
         Severity::fail, Kind::link_state, fmt::format("{} of {} NVLinks are up", *up, *own.expected_nvlinks),
         "check `nvidia-smi nvlink -s` and the fabric manager's log; if a reboot does not bring them up, have "
-        "the GPU reseated; if it is built so, set nvlinks in an expectation file",
+        "the vendor check this GPU's NVLinks; if it is built so, set nvlinks in an expectation file",
         std::move(lost_in), downstream_of(Resource::peer_link))
       .has_lost_nvlinks = true;
   return true;

@@ -67,7 +67,7 @@ Usual usual_for(const std::vector<std::string>& lineup, const LikeHosts& like) {
 
 void check_against_peers(Inspection& inspection, std::size_t host, const std::vector<const Gpu*>& gpus,
                          const LikeHosts& like) {
-  const Rule rule{.name = "GPU model", .source = "the other GPUs of its host, and of like hosts"};
+  const Rule rule{.name = "GPU model", .source = "the other GPUs of its host, and of its peers"};
   const Usual usual = usual_for(lineup_of(gpus), like);
   for (const Gpu* gpu : gpus) {
     const Component part = part_of(host, ComponentKind::gpu, gpu->index);

@@ -89,7 +89,7 @@ void check_memory_against_peers(Inspection& inspection, const Component& part, c
             Bound::at_least,
             least,
             "GiB",
-            "what like hosts have, less 2%",
+            "what its peers have, less 2%",
             is_ordered || !peers.do_most_reach(least)};
   if (usual == 0) rule.limit.reset();
   if (!peers.has_peers() || own.gib == 0 || usual == 0) {
@@ -97,7 +97,7 @@ void check_memory_against_peers(Inspection& inspection, const Component& part, c
     return;
   }
   const std::string message =
-      fmt::format("it has {:.0f} GiB of memory, where like hosts have {:.0f} GiB", own.gib, usual);
+      fmt::format("it has {:.0f} GiB of memory, where its peers have {:.0f} GiB", own.gib, usual);
   if (!is_ordered && least_gib(share_of_peers, own.gib) > usual) {
     inspection.log.record(rule, part, own.gib, Outcome::warn);
     inspection.add(part, Severity::warn, Kind::setup, message,
@@ -116,7 +116,7 @@ void check_cores(Inspection& inspection, const Component& part, const Capacity& 
                   Bound::at_least,
                   ordered ? *ordered : peers.value(),
                   "cores",
-                  ordered ? from_the_order : "what like hosts have",
+                  ordered ? from_the_order : "what its peers have",
                   true};
   if (!ordered && !peers.has_peers()) return inspection.log.skip(rule, part, Gap::no_peers);
   if (!inspection.log.breaks(rule, part, own.cores)) return;
@@ -124,7 +124,7 @@ void check_cores(Inspection& inspection, const Component& part, const Capacity& 
       part, Severity::warn, Kind::missing,
       ordered
           ? fmt::format("the job had {} of the {} cores that were ordered", own.cores, *ordered)
-          : fmt::format("the job had {} of the {} cores that it had on like hosts", own.cores, *rule.limit),
+          : fmt::format("the job had {} of the {} cores that it had on its peers", own.cores, *rule.limit),
       fmt::format("{}; if it had it, look for disabled cores with lscpu (hardware threads do not count)",
                   whole_host_fix));
   if (ordered) found.in_doubt = {part.host};

@@ -40,7 +40,7 @@ std::optional<Component> check_setting(Inspection& inspection, const std::string
   const Component place = rarest->size() == 1 ? whole_host(rarest->front()->host) : whole_run;
   inspection.add(place, Severity::warn, Kind::setup,
                  describe(name, by_value, all_ranks) + ": it " + join(concerns, " and "),
-                 "unset it, or set it alike everywhere, before blaming the hardware for NCCL's figures");
+                 "unset it, or set it the same everywhere, before blaming the hardware for NCCL's figures");
   return place;
 }
 
@@ -55,8 +55,9 @@ void inspect_nccl_settings(Inspection& inspection) {
   for (const Rank& rank : run.inventory.ranks) {
     for (const auto& [name, value] : rank.settings) by_name[name][value].push_back(&rank);
   }
-  const Rule rule{
-      .name = "NCCL settings", .source = "alike on all ranks, and none overrides NCCL", .only_warns = true};
+  const Rule rule{.name = "NCCL settings",
+                  .source = "the same on all ranks, and none overrides NCCL",
+                  .only_warns = true};
   if (by_name.empty()) inspection.log.mismatches(rule, whole_run, false);
   for (const auto& [name, by_value] : by_name) {
     const std::optional<Component> place = check_setting(inspection, name, by_value);

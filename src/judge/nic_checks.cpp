@@ -52,8 +52,7 @@ class NicCheck {
     const std::optional<bool> is_active = is_port_active(state_);
     if (!is_active) {
       all_.log.skip(rule, part_, Gap::unreadable);
-      add(Severity::warn, Kind::setup, "unknown, since it could not be read: port state",
-          "check /sys/class/infiniband");
+      add(Severity::warn, Kind::setup, "its port state could not be read", "check /sys/class/infiniband");
       return false;
     }
     if (!all_.log.mismatches(rule, part_, !*is_active || !nic_.active)) return false;
@@ -219,7 +218,7 @@ void inspect_nics(Inspection& inspection) {
     if (!has_ports) inspection.log.skip({"RDMA ports"}, whole_host(host), Gap::no_ports);
     if (without_counters.empty()) continue;
     inspection.add(whole_host(host), Severity::warn, Kind::setup,
-                   "unknown, since it could not be read: port errors of " + join_some(without_counters),
+                   "the port errors of " + join_some(without_counters) + " could not be read",
                    "check /sys/class/infiniband; a virtual function may have no counters");
   }
   inspect_soaked_nics(inspection);

@@ -9,7 +9,7 @@ namespace shakedown::judge {
 namespace {
 
 constexpr const char* missing_gpu_fix =
-    "look for Xid 79 in the kernel log; power-cycle the host, and reseat the GPU if it stays away";
+    "look for Xid 79 in the kernel log; power-cycle the host, and tell the vendor if the GPU does not return";
 
 // What the hosts of one kind have of something.
 struct Usual {

@@ -75,7 +75,7 @@ class SeriesJudge {
             Bound::at_most,
             limits.fail.value_or(limits.warn) * (in_degrees ? 1 : 100),
             in_degrees ? "°C" : "%",
-            of_peers ? "the median of like parts" : own_start,
+            of_peers ? "the median of its peers" : own_start,
             !limits.fail,
             of_peers ? Against::peers : Against::exact};
   }

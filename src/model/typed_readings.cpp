@@ -4,6 +4,7 @@
 
 #include "model/aer_counters.hpp"
 #include "model/names.hpp"
+#include "model/virtual_machine.hpp"
 
 namespace shakedown {
 namespace {
@@ -74,6 +75,7 @@ std::map<std::string, std::string> other_versions_of(const Host& host) {
   std::map<std::string, std::string> versions = host.versions;
   versions.erase("driver");
   versions.erase("cuda_driver");
+  versions.erase(hypervisor_key);
   return versions;
 }
 

@@ -4,10 +4,14 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
+#include <string>
+#include <vector>
 
 #include "model/host_names.hpp"
 #include "model/names.hpp"
 #include "report/exports_common.hpp"
+#include "report/parts.hpp"
 #include "report/text.hpp"
 
 namespace shakedown::report {
@@ -32,44 +36,57 @@ std::string node_name(const Host& host) {
              : "";
 }
 
-std::string shorten(std::string text) {
-  if (text.size() <= longest_reason) return text;
-  text.resize(std::min(text.rfind(' ', longest_reason), longest_reason));
+std::string shorten(std::string text, std::size_t longest = longest_reason) {
+  if (text.size() <= longest) return text;
+  text.resize(std::min(text.rfind(' ', longest), longest));
   return text + "...";
 }
 
-std::string summary_of(const Finding& finding) {
+std::string summary_of(const Finding& finding, std::size_t longest = longest_reason) {
   return shorten(printable(fmt::format("{}{}{}: {}", finding.part, finding.part.empty() ? "" : " ",
-                                       name_of(finding.kind), finding.message)));
+                                       name_of(finding.kind), finding.message)),
+                 longest);
+}
+
+// Slurm keeps one reason for a node, so its faults share that, and each is given whole in a comment.
+void write_host(std::ostream& out, const Run& run, const Host& host,
+                const std::vector<const Finding*>& faults) {
+  constexpr std::size_t shortest_share = 48;
+  std::vector<std::string> summaries;
+  for (const Finding* fault : faults) {
+    const std::string part = describe_part(*fault, run.inventory);
+    out << fmt::format("# {} [{}]: {}{}\n", named_place_of(*fault, run.inventory), name_of(fault->kind),
+                       printable(fault->message), part.empty() ? "" : "; part: " + part);
+    summaries.push_back(summary_of(*fault, std::max(longest_reason / faults.size(), shortest_share)));
+  }
+  const std::string name = node_name(host);
+  if (name.empty()) {
+    out << "# Drain by hand, since Slurm would misread the name: " << printable(host.name) << '\n';
+    return;
+  }
+  const char* source = run.info.source == Source::simulated ? " (simulated)" : "";
+  out << fmt::format("scontrol update NodeName={} State=DRAIN Reason={}\n", name,
+                     shell_word(fmt::format("shakedown{}: {}", source, join(summaries, " | "))));
 }
 
 }  // namespace
 
 void write_drain(std::ostream& out, const Run& run, const Judgement& judgement) {
-  const bool simulated = run.info.source == Source::simulated;
   if (const std::string again = second_judgement_of(run); !again.empty())
     out << "# " << printable(again) << '\n';
   out << fmt::format("# Shakedown, {} {}: {}\n", name_of(run.info.source), printable(run.info.started),
                      name_of(judgement.verdict));
-  std::vector<bool> drained(judgement.hosts.size());
+  std::map<std::size_t, std::vector<const Finding*>> faults_by_host;
   for (const Finding& finding : judgement.findings) {
     if (finding.severity != Severity::fail) continue;
-    const bool is_a_hosts = finding.host && !finding.peer;
-    if (is_a_hosts && drained[*finding.host]) continue;
-    const std::string name = is_a_hosts ? node_name(run.inventory.hosts[*finding.host]) : "";
-    if (name.empty()) {
-      out << fmt::format(
-          "# {} {}, {}\n",
-          is_a_hosts ? "Drain by hand, since Slurm would misread the name:" : "No host to drain:",
-          place_of(finding, run.inventory), summary_of(finding));
-      if (!finding.hosts.empty()) out << "#   It " << printable(reach_of(run.inventory, finding)) << '\n';
+    if (finding.host && !finding.peer) {
+      faults_by_host[*finding.host].push_back(&finding);
       continue;
     }
-    drained[*finding.host] = true;
-    out << fmt::format(
-        "scontrol update NodeName={} State=DRAIN Reason={}\n", name,
-        shell_word(fmt::format("shakedown{}: {}", simulated ? " (simulated)" : "", summary_of(finding))));
+    out << fmt::format("# No host to drain: {}, {}\n", place_of(finding, run.inventory), summary_of(finding));
+    if (!finding.hosts.empty()) out << "#   It " << printable(reach_of(run.inventory, finding)) << '\n';
   }
+  for (const auto& [host, faults] : faults_by_host) write_host(out, run, run.inventory.hosts[host], faults);
   for (std::size_t host = 0; host < judgement.hosts.size(); ++host) {
     if (judgement.hosts[host] == Verdict::incomplete)
       out << "# Not fully measured: " << printable(run.inventory.hosts[host].name) << '\n';

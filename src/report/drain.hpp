@@ -6,7 +6,7 @@
 
 namespace shakedown::report {
 
-// An scontrol command for each failed host, and comments for the rest. It runs nothing.
+// An scontrol command for each failed host, with all its faults, and comments for the rest. It runs nothing.
 void write_drain(std::ostream& out, const Run& run, const Judgement& judgement);
 
 // The verdict and its first cause on one line, for a node health check.

@@ -3,11 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <sstream>
 
 #include "model/names.hpp"
 #include "report/exports_common.hpp"
 #include "report/text_checks.hpp"
+#include "report/text_findings.hpp"
 #include "report/text_layout.hpp"
 #include "report/text_tables.hpp"
 
@@ -15,6 +18,7 @@ namespace shakedown::report {
 namespace {
 
 constexpr std::size_t most_listed = 12;
+constexpr std::size_t screen_lines = 60;
 
 std::string describe_fleet(const Inventory& inventory) {
   std::vector<std::string> items{count_of(inventory.hosts.size(), "host")};
@@ -40,7 +44,8 @@ void write_host_layout(std::ostream& out, const Inventory& inventory, const Host
   out << '\n';
 }
 
-void write_unmeasured(std::ostream& out, const Run& run) {
+void write_unmeasured(std::ostream& out, const Run& run, std::optional<std::size_t> only_host,
+                      std::size_t most_reasons) {
   struct Group {
     std::size_t count = 0;
     std::vector<std::string> examples;
@@ -49,22 +54,24 @@ void write_unmeasured(std::ostream& out, const Run& run) {
   for (std::size_t index = 0; index < run.tasks.size(); ++index) {
     const Result& result = run.results[index];
     if (result.status != Status::not_run && result.status != Status::not_applicable) continue;
-    Group& group = groups[{result.status, result.reason}];
     const Task& task = run.tasks[index];
+    if (only_host && std::ranges::count(task.hosts, *only_host) == 0) continue;
+    Group& group = groups[{result.status, result.reason}];
     if (++group.count <= 2)
-      group.examples.push_back(run.inventory.hosts[task.hosts.front()].name + " " + task.test->name);
+      group.examples.push_back(run.inventory.hosts[only_host.value_or(task.hosts.front())].name + " " +
+                               task.test->name);
   }
   if (groups.empty()) return;
   out << "Not measured\n";
   std::size_t listed = 0;
   for (const auto& [key, group] : groups) {
-    if (++listed > most_listed) break;
+    if (++listed > most_reasons) break;
     out << fmt::format(
         "  {} {} ({}{}): {}\n", group.count, key.first == Status::not_run ? "not run" : "not applicable",
         printable(join(group.examples)), group.count > 2 ? ", ..." : "", printable(key.second));
   }
-  if (listed > most_listed)
-    out << fmt::format("  and {} more reasons; see --format json\n", groups.size() - most_listed);
+  if (listed > most_reasons)
+    out << fmt::format("  and {} more reasons; see --format json\n", groups.size() - most_reasons);
   out << '\n';
 }
 
@@ -73,56 +80,69 @@ bool concerns(const Finding& finding, std::size_t host) {
   return finding.hosts.empty() || std::ranges::count(finding.hosts, host) > 0;
 }
 
-void write_findings(std::ostream& out, const std::vector<Finding>& findings, const Inventory& inventory,
-                    std::optional<std::size_t> only_host) {
-  constexpr std::size_t most_warnings = 40;
-  std::size_t warnings = 0;
+Findings findings_on(const std::vector<Finding>& findings, std::size_t host) {
+  Findings own;
   for (const Finding& finding : findings) {
-    if (only_host && !concerns(finding, *only_host)) continue;
-    if (finding.severity == Severity::warn && ++warnings > most_warnings) continue;
-    out << fmt::format("{} {} [{}]: {}\n", finding.severity == Severity::fail ? "FAIL" : "WARN",
-                       place_of(finding, inventory), name_of(finding.kind), printable(finding.message));
-    if (!finding.hosts.empty()) out << "     " << printable(reach_of(inventory, finding)) << '\n';
-    out << "     next: " << printable(finding.fix) << '\n';
+    if (concerns(finding, host)) own.push_back(&finding);
   }
-  if (warnings > most_warnings)
-    out << fmt::format("and {} more warnings; see --format json\n", warnings - most_warnings);
-  if (!findings.empty()) out << '\n';
+  return own;
 }
 
-void write_verdict(std::ostream& out, const Run& run, const Judgement& judgement) {
-  std::map<Verdict, std::vector<std::string>> hosts;
-  for (std::size_t host = 0; host < judgement.hosts.size(); ++host)
-    hosts[judgement.hosts[host]].push_back(printable(run.inventory.hosts[host].name));
+Findings of_severity(const std::vector<Finding>& findings, Severity severity) {
+  Findings chosen;
+  for (const Finding& finding : findings) {
+    if (finding.severity == severity) chosen.push_back(&finding);
+  }
+  return chosen;
+}
+
+std::string verdict_of(const Run& run, Verdict verdict) {
   constexpr std::array words{"PASS", "FAIL", "INCOMPLETE"};
-  out << fmt::format("Verdict: {}{}. Hosts that pass: {} of {}",
-                     words.at(static_cast<std::size_t>(judgement.verdict)),
-                     run.info.source == Source::simulated ? " (simulated)" : "", hosts[Verdict::pass].size(),
-                     judgement.hosts.size());
-  if (!hosts[Verdict::fail].empty()) out << "; failed: " << join_some(hosts[Verdict::fail], most_listed);
-  if (!hosts[Verdict::incomplete].empty())
-    out << "; not fully measured: " << join_some(hosts[Verdict::incomplete], most_listed);
-  const auto paths = std::count_if(
-      judgement.findings.begin(), judgement.findings.end(),
-      [](const Finding& finding) { return finding.severity == Severity::fail && finding.peer; });
-  if (paths > 0) out << "; bad paths between hosts: " << paths;
+  return fmt::format("Verdict: {}{}", words.at(static_cast<std::size_t>(verdict)),
+                     run.info.source == Source::simulated ? " (simulated)" : "");
+}
+
+// What fails that is no host's own, and what the verdict is limited to.
+void finish_verdict(std::ostream& out, const Run& run, const Judgement& judgement, const Findings& findings) {
+  std::size_t paths = 0;
   std::vector<std::string> components;
-  for (const Finding& finding : judgement.findings) {
-    if (finding.severity != Severity::fail || !finding.component) continue;
-    std::string place = place_of(finding, run.inventory);
+  for (const Finding* finding : findings) {
+    if (finding->severity != Severity::fail) continue;
+    if (finding->peer) ++paths;
+    if (!finding->component) continue;
+    std::string place = place_of(*finding, run.inventory);
     if (std::ranges::count(components, place) == 0) components.push_back(std::move(place));
   }
+  if (paths > 0) out << "; bad paths between hosts: " << paths;
   if (!components.empty()) out << "; failed between hosts: " << join_some(components);
   if (!run.took) out << "; the run did not reach its end";
   if (!judgement.scope.empty()) out << ". Scope: " << printable(judgement.scope);
   out << ".\n";
 }
 
-void write(std::ostream& out, const Run& run, const Judgement& judgement,
-           std::optional<std::size_t> only_host) {
-  const Inventory& inventory = run.inventory;
+void write_verdict(std::ostream& out, const Run& run, const Judgement& judgement) {
+  std::map<Verdict, std::vector<std::string>> hosts;
+  for (std::size_t host = 0; host < judgement.hosts.size(); ++host)
+    hosts[judgement.hosts[host]].push_back(printable(run.inventory.hosts[host].name));
+  out << fmt::format("{}. Hosts that pass: {} of {}", verdict_of(run, judgement.verdict),
+                     hosts[Verdict::pass].size(), judgement.hosts.size());
+  if (!hosts[Verdict::fail].empty()) out << "; failed: " << join_some(hosts[Verdict::fail], most_listed);
+  if (!hosts[Verdict::incomplete].empty())
+    out << "; not fully measured: " << join_some(hosts[Verdict::incomplete], most_listed);
+  finish_verdict(out, run, judgement, of_severity(judgement.findings, Severity::fail));
+}
+
+void write_host_verdict(std::ostream& out, const Run& run, const Judgement& judgement, std::size_t host) {
+  constexpr std::array words{"passes", "fails", "is incomplete"};
+  out << fmt::format("{} for {}. The run of {} hosts {}", verdict_of(run, judgement.hosts[host]),
+                     printable(run.inventory.hosts[host].name), judgement.hosts.size(),
+                     words.at(static_cast<std::size_t>(judgement.verdict)));
+  finish_verdict(out, run, judgement, findings_on(judgement.findings, host));
+}
+
+void write_heading(std::ostream& out, const Run& run) {
   out << fmt::format("Shakedown, {} {}: {}{}\n", name_of(run.info.source), printable(run.info.started),
-                     describe_fleet(inventory),
+                     describe_fleet(run.inventory),
                      run.took && run.info.source != Source::imported ? ", " + format_time(*run.took) : "");
   if (!run.resumptions.empty())
     out << fmt::format("It took {} launches; the last began {}.\n", run.resumptions.size() + 1,
@@ -131,20 +151,47 @@ void write(std::ostream& out, const Run& run, const Judgement& judgement,
   for (const Origin& origin : run.info.joined)
     out << printable(fmt::format("Joins {}: {}", origin.name, summary_of(origin))) << '\n';
   if (const std::string again = second_judgement_of(run); !again.empty()) out << printable(again) << ".\n";
+}
+
+void write_host(std::ostream& out, const Run& run, const Judgement& judgement, std::size_t host) {
+  const std::size_t hosts = run.inventory.hosts.size();
+  write_heading(out, run);
   out << '\n';
-  if (only_host || inventory.hosts.size() == 1) {
-    write_host_layout(out, inventory, inventory.hosts[only_host.value_or(0)]);
-  } else if (!inventory.hosts.empty() && !run.tasks.empty()) {
-    out << "Tables show the median over hosts, with * where a host has no figure. `report --host NAME` shows "
-           "one host.\n\n";
-  }
-  write_tables(out, run, only_host);
-  write_unmeasured(out, run);
-  if (only_host && inventory.hosts.size() > 1 && !judgement.checks.empty())
-    out << "The checks below cover all hosts.\n";
+  write_host_layout(out, run.inventory, run.inventory.hosts[host]);
+  write_tables(out, run, host);
+  write_unmeasured(out, run, host, most_listed);
+  if (hosts > 1 && !judgement.checks.empty())
+    out << fmt::format(
+        "The checks cover all {} hosts, so a row may name another. The findings are this host's.\n", hosts);
   write_checks(out, judgement.checks);
   write_not_checked(out, "Not checked", judgement.not_checked);
-  write_findings(out, judgement.findings, inventory, only_host);
+  const Findings findings = findings_on(judgement.findings, host);
+  write_findings(out, run, findings);
+  if (!findings.empty()) out << '\n';
+  if (hosts == 1) return write_verdict(out, run, judgement);
+  write_host_verdict(out, run, judgement, host);
+}
+
+void write_fleet(std::ostream& out, const Run& run, const Judgement& judgement) {
+  std::ostringstream text;
+  write_heading(text, run);
+  if (!run.tasks.empty())
+    text << "`shakedown report DIR --host NAME` shows a host's tables, and `--format checks-csv` every "
+            "check.\n";
+  text << '\n';
+  const bool passes = judgement.verdict == Verdict::pass;
+  write_unmeasured(text, run, std::nullopt, passes ? 2 : 6);
+  write_brief_checks(text, judgement.checks);
+  write_brief_not_checked(text, judgement.not_checked);
+  // Failures may run over the screen, and so may warnings where they could be why the run does not pass.
+  constexpr std::size_t room_for_failures = 48;
+  const std::size_t least_for_warnings = passes ? 0 : 20;
+  write_findings_within(text, run, of_severity(judgement.findings, Severity::fail), room_for_failures);
+  // Two lines are for the verdict, and two for the directory that `run` names first.
+  const std::size_t used = std::min(lines_in(text.str()) + 4, screen_lines);
+  write_findings_within(text, run, of_severity(judgement.findings, Severity::warn),
+                        std::max(screen_lines - used, least_for_warnings));
+  out << text.str() << (judgement.findings.empty() ? "" : "\n");
   write_verdict(out, run, judgement);
 }
 
@@ -182,13 +229,14 @@ std::string place_of(const Finding& finding, const Inventory& inventory) {
 }
 
 void write_text(std::ostream& out, const Run& run, const Judgement& judgement) {
-  write(out, run, judgement, std::nullopt);
+  if (run.inventory.hosts.size() == 1) return write_host(out, run, judgement, 0);
+  write_fleet(out, run, judgement);
 }
 
 void write_host_text(std::ostream& out, const Run& run, const Judgement& judgement, const std::string& host) {
   std::vector<std::string> names;
   for (const Host& known : run.inventory.hosts) {
-    if (known.name == host) return write(out, run, judgement, names.size());
+    if (known.name == host) return write_host(out, run, judgement, names.size());
     names.push_back(printable(known.name));
   }
   throw UsageError{fmt::format("the run has no host '{}'", printable(host)),
@@ -205,7 +253,9 @@ void write_plan_text(std::ostream& out, const Plan& plan) {
                        plan.checked_hosts);
   write_planned_checks(out, plan.checks);
   write_not_checked(out, "Will not be checked", plan.not_checked);
-  write_findings(out, plan.notes, plan.inventory, 0);
+  const Findings notes = findings_on(plan.notes, 0);
+  write_findings(out, Run{.inventory = plan.inventory}, notes);
+  if (!notes.empty()) out << '\n';
   write_steps(out, plan);
 }
 

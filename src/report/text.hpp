@@ -8,9 +8,10 @@
 
 namespace shakedown::report {
 
-// What was run, the tables, the checks, what was left out, the findings, and the verdict on the last line.
+// What was run, the checks, what was left out, the findings, and the verdict on the last line. A run of one
+// host has its tables too, and that of a fleet is kept to about a screen.
 void write_text(std::ostream& out, const Run& run, const Judgement& judgement);
-// The same, with the tables and findings of one host. Throws UsageError if the run has no such host.
+// The tables and findings of one host, and its own verdict. Throws UsageError if the run has no such host.
 void write_host_text(std::ostream& out, const Run& run, const Judgement& judgement, const std::string& host);
 
 void write_plan_text(std::ostream& out, const Plan& plan);

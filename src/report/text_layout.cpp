@@ -13,6 +13,10 @@ std::size_t width_of(const std::string& text) {
       std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; }));
 }
 
+std::size_t lines_in(const std::string& text) {
+  return static_cast<std::size_t>(std::ranges::count(text, '\n'));
+}
+
 std::string padding(const std::string& text, std::size_t width) {
   return std::string(width - std::min(width, width_of(text)), ' ');
 }
@@ -56,6 +60,15 @@ void write_wrapped(std::ostream& out, const std::string& heading, const std::vec
     add(printable(items[at]) + (at + 1 < items.size() ? separator : ""));
   if (items.size() > most_items) add(fmt::format("and {} more", items.size() - most_items));
   out << line << '\n';
+}
+
+void write_one_line(std::ostream& out, const std::string& heading, const std::vector<std::string>& items) {
+  const auto with = [&](std::size_t shown) {
+    return printable(fmt::format("  {}: {}", heading, join_some(items, shown)));
+  };
+  std::size_t shown = std::min(items.size(), page_width);
+  while (shown > 1 && width_of(with(shown)) > page_width) --shown;
+  out << with(shown) << '\n';
 }
 
 }  // namespace shakedown::report

@@ -38,7 +38,7 @@ struct Entry {
   std::vector<double> values;
   bool failed = false;
   bool missing = false;
-  // A soak's figure is that of its host's slowest part, and so the fleet's is the lowest, with its place.
+  // A soak's figure is that of its host's slowest part, and is shown with its place.
   std::string slowest;
 
   std::string text() const {
@@ -104,7 +104,7 @@ std::string slowest_part(const Host& host, const Result& result) {
   return gpu.is_number_integer() ? host.name + ' ' + gpu_part(gpu.get<int>()) : host.name;
 }
 
-std::deque<Table> collect(const Run& run, std::optional<std::size_t> only_host) {
+std::deque<Table> collect(const Run& run, std::size_t host) {
   std::deque<Table> tables;
   std::map<std::pair<std::string, std::string>, Table*> table_named;
   std::unordered_map<const Test*, Entry*> entry_of;
@@ -112,8 +112,7 @@ std::deque<Table> collect(const Run& run, std::optional<std::size_t> only_host) 
     const Task& task = run.tasks[index];
     const Test& test = *task.test;
     if (task.retest_of || test.unit.empty()) continue;
-    if (only_host && std::find(task.hosts.begin(), task.hosts.end(), *only_host) == task.hosts.end())
-      continue;
+    if (std::ranges::count(task.hosts, host) == 0) continue;
     Entry*& entry = entry_of[&test];
     if (entry == nullptr) {
       const Cell cell = test.cell.table.empty() ? Cell{"Results", test.name, "value"} : test.cell;
@@ -137,7 +136,7 @@ std::deque<Table> collect(const Run& run, std::optional<std::size_t> only_host) 
 
 }  // namespace
 
-void write_tables(std::ostream& out, const Run& run, std::optional<std::size_t> only_host) {
+void write_tables(std::ostream& out, const Run& run, std::size_t host) {
   std::string suite;
   Lines band;  // Tables side by side.
   const auto flush = [&] {
@@ -146,7 +145,7 @@ void write_tables(std::ostream& out, const Run& run, std::optional<std::size_t> 
     if (!band.empty()) out << '\n';
     band.clear();
   };
-  for (Table& table : collect(run, only_host)) {
+  for (Table& table : collect(run, host)) {
     const Lines lines = table.draw();
     const bool fits =
         band.size() == lines.size() && width_of(band.front()) + gap + width_of(lines.front()) <= page_width;

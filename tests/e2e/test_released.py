@@ -48,6 +48,13 @@ def test_a_stored_run_opens_with_every_figure_verdict_and_blamed_part(released, 
     assert last_line.startswith(f"Verdict: {stored['verdict'].upper()}")
 
 
+def test_the_text_of_a_faulty_fleet_fits_on_a_screen_with_every_failure(released):
+    lines = shakedown("report", released / "faulty-fleet").stdout.splitlines()
+    assert len(lines) <= 60
+    places = [line.split(" [")[0] for line in lines if line.startswith("FAIL ")]
+    assert places == ["FAIL node2 gpu1", "FAIL node3 nic0 (mlx5_0)", "FAIL node4 gpu0"]
+
+
 def test_a_stored_expectation_file_passes_the_run_that_it_came_from_and_its_floors_still_bite(released):
     path = released / "baseline.json"
     assert shakedown("report", released / "healthy-fleet", "--expect", path).returncode == 0

@@ -1,4 +1,5 @@
 import json
+import shlex
 
 import pytest
 from harness import ROOT, SIM, execute, fault, needs_simulator, shakedown, simulate, strict_json, write_scenario
@@ -38,6 +39,17 @@ def test_one_fault_is_one_finding(tmp_path, planted, kind, says):
     (finding,) = run.report["findings"]
     assert (run.code, run.failures) == (1, [("node1", "gpu2", kind)])
     assert says in finding["message"] and finding["fix"]
+
+
+def test_wrong_data_is_told_at_once_and_the_printed_commands_show_each_fault_again(tmp_path):
+    scenario = {"gpus": 4, "faults": [fault("node1", "gpu1", "slow_pcie", 0.9), fault("node1", "gpu2", "corrupt")]}
+    run = simulate(tmp_path, "--suite", "copy", "--filter", "gpu2_to_gpu2|cpu_to_gpu._by_dma", **scenario)
+    assert run.process.stderr.count("Found so far: FAIL node1 gpu2: wrong data in ") == 1
+    commands = [line.split(": ", 1)[1] for line in run.process.stdout.splitlines() if "repeat on node1: " in line]
+    assert len(commands) == len(run.failures) == 2
+    for number, (command, found) in enumerate(zip(commands, run.findings("fail"), strict=True)):
+        again = simulate(tmp_path / str(number), *shlex.split(command)[2:], **scenario)
+        assert ("node1", found["part"], found["kind"]) in again.failures, again.output
 
 
 def test_a_healthy_fleet_passes_every_suite_with_an_idle_link_and_remote_memory(tmp_path):

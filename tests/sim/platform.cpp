@@ -47,6 +47,8 @@ std::optional<std::string> read_system_file(const std::filesystem::path& path) {
   if (path.string().starts_with("/proc/driver/nvidia/gpus") && sim::worker_name().empty()) std::abort();
   if (path.string().starts_with("/sys/") || path.string().starts_with("/proc/driver/"))
     return sim::read_sysfs(path);
+  // Whether the simulator itself runs in a virtual machine says nothing of its hosts.
+  if (path == "/proc/cpuinfo") return std::nullopt;
   auto content = read_if_present(path);
   // The launcher's real CPU mask means nothing on a simulated host.
   if (const auto mask = content ? content->find("Cpus_allowed") : std::string::npos;

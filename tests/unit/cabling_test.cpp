@@ -134,7 +134,7 @@ TEST(Cabling, NamesBothEndsOfAMissingUplinkAndFailsNoHost) {
   const Judgement judgement = judged(dump);
   EXPECT_EQ(faults_in(judgement), (Lines{"fail leaf leaf2_1"}));
   EXPECT_EQ(judgement.findings[0].message,
-            "it has 7 uplinks, and like switches have 8. Missing: 1 to spine3 (likely port 5 here and port "
+            "it has 7 uplinks, and its peers have 8. Missing: 1 to spine3 (likely port 5 here and port "
             "11 there)");
   EXPECT_EQ(judgement.findings[0].hosts, (FabricMap::Indexes{8, 9, 10, 11, 12, 13, 14, 15}));
   EXPECT_EQ(judgement.verdict, Verdict::fail);
@@ -327,8 +327,7 @@ TEST_F(RealCabling, TheRealDumpGivesItsMissingUplinksItsAbsentLeafAndItsSwap) {
   EXPECT_EQ(faults[0], "fail leaf A09-P1-IBLEAF-03-01");
   int missing = 0;
   for (std::size_t at = 1; at <= 12; ++at) {
-    EXPECT_PRED2(logs::contains, judgement.findings[at].message,
-                 "uplinks, and like switches have 18. Missing: ");
+    EXPECT_PRED2(logs::contains, judgement.findings[at].message, "uplinks, and its peers have 18. Missing: ");
     missing += 18 - std::stoi(judgement.findings[at].message.substr(std::size("it has")));
   }
   EXPECT_EQ(missing, 26);

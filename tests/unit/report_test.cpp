@@ -69,6 +69,12 @@ std::string as(std::string_view format, const JudgedRun& judged) {
   return out.str();
 }
 
+std::string as_text_of_one_host(const JudgedRun& judged) {
+  std::ostringstream out;
+  write_host_text(out, judged.run, judged.judgement, "b");
+  return out.str();
+}
+
 // The lines that hold `part`, with each run of spaces as one.
 std::vector<std::string> lines_with(const std::string& text, std::string_view part) {
   std::vector<std::string> lines;
@@ -119,7 +125,7 @@ TEST(Checks, FiguresThatAreNotFiniteStayOutOfJsonAndCsv) {
 }
 
 TEST(Checks, TextShowsAPassingMetricOnceByItsTightestCheck) {
-  EXPECT_EQ(lines_with(as("text", checked_fleet()), "rails/sendrecv"),
+  EXPECT_EQ(lines_with(as_text_of_one_host(checked_fleet()), "rails/sendrecv"),
             Lines{"ok rails/sendrecv 1MiB 40 GB/s 45 GB/s +12.5% b nic2 floor: the order"});
 }
 
@@ -129,8 +135,12 @@ TEST(Checks, TextShowsEveryStandardThatWasMissedAndFoldsItsSweep) {
       check_of("x/y", Against::peers, -0.1, KiB), check_of("x/y", Against::peers, -0.5, MiB),
       check_of("x/y", Against::peers, -0.2, GiB), check_of("x/y", Against::rated, 0.1, GiB),
       check_of("x/y", Against::floor, -0.25, GiB)};
-  EXPECT_EQ(lines_with(as("text", judged), "x/y"),
+  EXPECT_EQ(lines_with(as_text_of_one_host(judged), "x/y"),
             (Lines{"FAIL x/y 1MiB (+2 sizes) 40 GB/s 20 GB/s -50.0% b nic2 peers: the order",
+                   "FAIL x/y 1GiB 40 GB/s 30 GB/s -25.0% b nic2 floor: the order"}));
+  EXPECT_EQ(lines_with(as("text", judged), "x/y"),
+            (Lines{"ok x/y 1GiB 40 GB/s 44 GB/s +10.0% b nic2 rated: the order",
+                   "FAIL x/y 1MiB (+2) 40 GB/s 20 GB/s -50.0% b nic2 peers: the order",
                    "FAIL x/y 1GiB 40 GB/s 30 GB/s -25.0% b nic2 floor: the order"}));
 }
 
@@ -140,7 +150,9 @@ TEST(Checks, AFailureIsShownHoweverManyChecksPass) {
     judged.judgement.checks.push_back(check_of("good/" + std::to_string(metric), Against::peers, 0.1));
   judged.judgement.checks.push_back(check_of("bad/last", Against::peers, -0.1));
   EXPECT_EQ(lines_with(as("text", judged), "bad/last").size(), 1U);
-  EXPECT_LT(lines_with(as("text", judged), "good/").size(), 300U);
+  EXPECT_EQ(lines_with(as("text", judged), "good/").size(), 1U);
+  EXPECT_EQ(lines_with(as_text_of_one_host(judged), "bad/last").size(), 1U);
+  EXPECT_LT(lines_with(as_text_of_one_host(judged), "good/").size(), 300U);
   EXPECT_FALSE(lines_with(as("html", judged), "bad/last").empty());
 }
 
@@ -149,7 +161,8 @@ TEST(Checks, WhatWasNotCheckedIsGroupedByReasonAndWrapped) {
   EXPECT_EQ(lines_with(as("text", judged), "not chosen"), Lines{"not chosen: copy, gemm"});
   for (int metric = 0; metric < 40; ++metric)
     judged.judgement.not_checked.push_back({"arrays/" + std::to_string(metric), "no peers"});
-  const std::string text = as("text", judged);
+  EXPECT_EQ(lines_with(as("text", judged), "no peers"), Lines{"no peers: 40 kinds of arrays test"});
+  const std::string text = as_text_of_one_host(judged);
   EXPECT_EQ(lines_with(text, "arrays/39").size(), 1U);
   for (const std::string& line : lines_with(text, "arrays/")) EXPECT_LE(line.size(), page_width);
 }

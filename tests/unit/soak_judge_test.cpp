@@ -204,11 +204,11 @@ TEST(Soak, ALinkThatNarrowedUnderLoadFailsThoughOtherTestsSawItWhole) {
   EXPECT_PRED2(says, seen.message(), "copy to GPU fell by 75%");
 }
 
-TEST(Soak, TheTableGivesTheSlowestGpuOfTheFleetWithItsPlace) {
+TEST(Soak, TheTableGivesAHostsSlowestGpuWithItsPlace) {
   Soaked soak{3, 2, Seconds{600}, 20};
   soak.scale(1, 1, "gemm", 0.5);
   std::ostringstream text;
-  report::write_tables(text, soak.run(), std::nullopt);
+  report::write_tables(text, soak.run(), 1);
   EXPECT_PRED2(says, text.str(), format_value(300) + " on node2 gpu1");
 }
 

@@ -153,7 +153,7 @@ void record_cabling_checks(const Evidence& evidence, std::vector<Check>& checks,
     if (one.count > 0) checks.push_back(check_of(one, !run.took && run.info.started.empty()));
     if (!one.without_peers.empty()) {
       not_checked.push_back({fmt::format("{}, for {}", one.name, join_some(one.without_peers, 3)),
-                             "the dump has too few like them to compare with"});
+                             "the dump has too few of their kind to compare with"});
     } else if (one.count == 0) {
       not_checked.push_back({one.name, "the dump shows nothing to compare"});
     }

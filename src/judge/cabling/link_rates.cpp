@@ -114,7 +114,7 @@ class RateChecker {
   void report_switch(std::size_t at, const Cables& cables, std::string_view what, Severity severity) {
     survey_.faults.push_back(
         {severity, Kind::link_state, named_component(fabric_, switch_component(fabric_, at)),
-         fmt::format("all {} of its {} run at {}, and like links at {}", cables.size(), what,
+         fmt::format("all {} of its {} run at {}, and their peers at {}", cables.size(), what,
                      rate_text(fabric_.cables[cables.front()]), rate_text(model_for(cables.front()))),
          "unless the design says so, check the switch's port settings and the type of these cables",
          wiring_.map.hosts_under(at)});
@@ -141,7 +141,7 @@ class RateChecker {
                        Kind::link_state,
                        named_component(fabric_, cable_component(index)),
                        fmt::format("it runs at {} ({:g} Gb/s), and {} at {} ({:g} Gb/s)", rate_text(cable),
-                                   cable.gbit_per_s(), is_sure ? "like links" : "others on that switch",
+                                   cable.gbit_per_s(), is_sure ? "its peers" : "others on that switch",
                                    rate_text(model), model.gbit_per_s()),
                        fmt::format("{}{}", is_sure ? "" : "unless it is a slower adapter, ", reseat),
                        wiring_.users_of(index),
@@ -159,7 +159,7 @@ class RateChecker {
   const Evidence& evidence_;
   std::map<std::string, Peers> groups_;
   std::vector<const Peers*> peers_of_;  // Of each link that is below them, until it is reported.
-  CablingSurvey survey_{"width and speed of each cable", "like cables in the dump"};
+  CablingSurvey survey_{"width and speed of each cable", "its peers in the dump"};
 };
 
 }  // namespace

@@ -197,7 +197,7 @@ class GapFinder {
   std::vector<std::size_t> unnamed_;                                // Adapters, by switch.
   std::size_t most_on_unknown_leaf_ = 0;                            // One whose adapters name no host.
   std::set<std::string> switch_names_;
-  CablingSurvey survey_{"leaves and cables of each host", "like hosts in the dump"};
+  CablingSurvey survey_{"leaves and cables of each host", "its peers in the dump"};
 };
 
 }  // namespace

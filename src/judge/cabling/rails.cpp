@@ -85,7 +85,7 @@ class RailChecker {
         .kind = Kind::link_state,
         .component = named_component(wiring_.fabric, cable_component(cable)),
         .message = fmt::format("{} of {} is on the wrong rail: that leaf carries {} of {}", position,
-                               host.name, leaf_at(cable).rail, count_of(leaf_at(cable).most, "like host")),
+                               host.name, leaf_at(cable).rail, count_of(leaf_at(cable).most, "similar host")),
         .fix = "move the cable to the leaf of its rail",
         .hosts = wiring_.users_of(cable),
         .is_at_hosts = true};
@@ -108,7 +108,7 @@ class RailChecker {
 }  // namespace
 
 CablingSurvey survey_rails(const Wiring& wiring) {
-  CablingSurvey survey{"rail of each cable", "like hosts on the same leaf"};
+  CablingSurvey survey{"rail of each cable", "its peers on the same leaf"};
   std::map<std::size_t, std::vector<const WiredHost*>> by_build;
   for (const WiredHost& host : wiring.hosts) {
     if (host.cables.size() > 1) by_build[host.build].push_back(&host);

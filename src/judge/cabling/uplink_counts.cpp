@@ -120,7 +120,7 @@ class UplinkCounter {
       if (std::ranges::all_of(own, fits)) fitting.push_back(&switches);
     }
     std::string message =
-        fmt::format("it has {}, and like switches have {}", count_of(uplinks(at), "uplink"), usual);
+        fmt::format("it has {}, and its peers have {}", count_of(uplinks(at), "uplink"), usual);
     // A design that spreads its uplinks unevenly does not show which are missing.
     if (fitting.size() == 1) message += ". Missing: " + missing_cables(at, fitting.front()->front());
     // Faults seldom take the same number of cables from every spine.
@@ -190,7 +190,7 @@ class UplinkCounter {
       const auto is_linked_elsewhere = [&](std::size_t cable) { return linked.contains(role_on(cable)); };
       if (std::ranges::none_of(wiring_.map.adapter_cables(at), is_linked_elsewhere)) continue;
       ++survey_.count;
-      add(at, Severity::fail, "it has no uplink, and the leaves of like hosts have",
+      add(at, Severity::fail, "it has no uplink, and the leaves of similar hosts have",
           "check its cables to the spines");
     }
   }
@@ -219,7 +219,7 @@ class UplinkCounter {
   const Fabric& fabric_;
   std::vector<Pattern> patterns_;
   std::vector<std::set<int>> used_ports_;
-  CablingSurvey survey_{"uplinks of each switch", "like switches in the dump"};
+  CablingSurvey survey_{"uplinks of each switch", "its peers in the dump"};
 };
 
 }  // namespace
