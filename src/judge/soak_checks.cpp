@@ -19,6 +19,8 @@ namespace {
 
 // What a healthy GPU may lose while it warms up, as a share.
 constexpr double warm_up_loss = 0.10;
+// A shorter soak is all warm-up: a healthy H100 lost 7% in one of 10 s, and 1% in one of 50 s.
+constexpr Seconds shortest_settled_soak{30};
 // Before this, a rising temperature is only the warm-up.
 constexpr Seconds warm_after{60};
 constexpr std::size_t fewest_peers = 3;
@@ -98,9 +100,11 @@ class SeriesJudge {
       return at_.log.skip(rule, series.part, Gap::short_soak);
     const Trend::Level worst = limits.is_temperature ? course->highest : course->lowest;
     // What fell during the warm-up is held to its very first points.
-    const bool fell_at_once = limits.drift.fail && course->cold * (1 - warm_up_loss) > course->warm.value;
-    const double start = fell_at_once ? course->cold : course->warm.value;
-    const double gap = gap_between(limits, worst.value, fell_at_once ? start * (1 - warm_up_loss) : start);
+    const bool fell_warming_up =
+        limits.drift.fail &&
+        (course->cold * (1 - warm_up_loss) > course->warm.value || course->length < shortest_settled_soak);
+    const double start = fell_warming_up ? std::max(course->cold, course->warm.value) : course->warm.value;
+    const double gap = gap_between(limits, worst.value, fell_warming_up ? start * (1 - warm_up_loss) : start);
     hold(series, rule, limits.drift, gap, [&] {
       const std::string change =
           limits.is_temperature ? "rose" : fmt::format("fell by {:.0f}%", 100 * (1 - worst.value / start));

@@ -28,7 +28,8 @@ Trend trend_of(std::size_t task, const SeriesLine& line) {
 
   const std::size_t stretch = std::min(count / 5, longest_stretch);
   const Trend::Level warm = level(warm_up, stretch);
-  Trend::Course course{level(0, std::min<std::size_t>(warm_up, 3)).value, warm, warm, warm};
+  Trend::Course course{level(0, std::min<std::size_t>(warm_up, 3)).value, warm, warm, warm,
+                       line.interval * static_cast<double>(count)};
   // In half steps, counted back from the end so that the latest points are always among them.
   for (std::size_t first = count - stretch; first > warm_up; first -= std::min(first, stretch / 2)) {
     const Trend::Level later = level(first, stretch);

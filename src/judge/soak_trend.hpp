@@ -20,6 +20,7 @@ struct Trend {
     Level warm;       // Just after the warm-up.
     Level lowest;     // Of the stretches after that, even if the series recovered.
     Level highest;
+    Seconds length{0};  // Of the whole series.
   };
 
   std::size_t task = 0;

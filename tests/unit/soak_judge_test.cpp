@@ -157,6 +157,14 @@ TEST(Soak, AGpuAloneIsHeldToItsOwnStartHoweverEarlyOrBrieflyItFalls) {
   }
 }
 
+TEST(Soak, OneOfAFewSecondsIsAllWarmUp) {
+  for (const auto& [share, findings] : {std::pair{0.88, Lines{}}, {0.75, Lines{"fail slow node1 gpu0"}}}) {
+    Soaked soak{1, 1, Seconds{10}, 10};
+    soak.bend(0, 0, "gemm", between(0.6, 1, share));
+    EXPECT_EQ(soak.inspect().findings, findings);
+  }
+}
+
 TEST(Soak, AStrayPointIsNoFall) {
   Soaked soak{1, 1};
   soak.bend(0, 0, "gemm", between(0.5, 0.505, 0.2));

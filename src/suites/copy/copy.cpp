@@ -124,7 +124,7 @@ class Catalogue {
          .parts = {gpu_part(gpu.index), numa_part(numa)},
          .metric = fmt::format("copy/latency/cpu/{}", distance(gpu, numa)),
          .resource = Resource::pcie,
-         .cell = {"Load from CPU", gpu_part(gpu.index), numa_part(numa)}},
+         .cell = {"Latency to CPU memory", gpu_part(gpu.index), numa_part(numa)}},
         {Method::chase, {{host, gpu.index, gpu.index}}, numa});
   }
 
@@ -132,7 +132,7 @@ class Catalogue {
     add({.name = fmt::format("gpu{}_to_gpu{}_latency", reader.index, holder.index),
          .metric = "copy/latency/gpu/" + link_kind(reader, holder),
          .resource = Resource::peer_link,
-         .cell = {"Load by GPU (row) from GPU", gpu_part(reader.index), gpu_part(holder.index)}},
+         .cell = {"Latency from GPU (row) to GPU", gpu_part(reader.index), gpu_part(holder.index)}},
         {Method::chase, {{holder.index, reader.index, reader.index}}});
   }
 
