@@ -47,6 +47,11 @@ std::string title_of(const Series& series) {
                                   : printable(name.substr(soak_lines::gemm.size() + 1)) + " GEMM";
 }
 
+// A series that does not say how long it took gets no such allowance.
+bool is_all_warm_up(const Trend::Course& course) {
+  return course.length > Seconds{0} && course.length < shortest_settled_soak;
+}
+
 // As the limits count it.
 double gap_between(const SeriesLimits& limits, double value, double reference) {
   return std::max(0.0, limits.is_temperature ? value - reference : reference > 0 ? 1 - value / reference : 0);
@@ -102,7 +107,7 @@ class SeriesJudge {
     // What fell during the warm-up is held to its very first points.
     const bool fell_warming_up =
         limits.drift.fail &&
-        (course->cold * (1 - warm_up_loss) > course->warm.value || course->length < shortest_settled_soak);
+        (course->cold * (1 - warm_up_loss) > course->warm.value || is_all_warm_up(*course));
     const double start = fell_warming_up ? std::max(course->cold, course->warm.value) : course->warm.value;
     const double gap = gap_between(limits, worst.value, fell_warming_up ? start * (1 - warm_up_loss) : start);
     hold(series, rule, limits.drift, gap, [&] {
