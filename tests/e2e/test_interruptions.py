@@ -101,8 +101,9 @@ def test_a_journal_of_a_newer_version_is_refused(tmp_path):
 
 
 def test_a_disk_that_fills_is_no_pass_and_the_summary_keeps_the_results(tmp_path):
-    environment = write_scenario(tmp_path, gpus=4)
-    size = (simulate(tmp_path / "whole", "--suite", "copy", gpus=4).directory / "journal.jsonl").stat().st_size
+    # With fewer GPUs the page would be the first file to outgrow the limit, before anything is measured.
+    environment = write_scenario(tmp_path, gpus=8)
+    size = (simulate(tmp_path / "whole", "--suite", "copy", gpus=8).directory / "journal.jsonl").stat().st_size
     limit = size * 9 // 10
     done = execute(
         SIM,

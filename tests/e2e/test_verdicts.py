@@ -241,7 +241,7 @@ def test_another_process_is_no_pass_and_no_reason_to_drain(tmp_path):
 def test_what_cannot_be_read_is_unknown_and_no_pass(tmp_path):
     run = simulate(tmp_path, *LINKS, gpus=1, faults=[fault("node1", "*", "no_nvml")])
     assert run.code == 3
-    assert "unknown" in run.findings("warn")[0]["message"]
+    assert "could not be read: PCIe link state" in run.findings("warn")[0]["message"]
 
 
 def test_a_flapping_port_fails_and_other_firmware_warns(tmp_path):
@@ -332,7 +332,9 @@ def test_the_node_check_gives_one_line(tmp_path):
 
 
 def test_a_slice_of_the_fault_campaign_names_every_fault():
-    done = execute(ROOT / "tests/bench/campaign.py", "--simulator", SIM, "--faulty", 3, "--healthy", 1)
+    # These fleets have no hang to wait for, and a busy machine must not look like one.
+    options = ("--faulty", 3, "--healthy", 1, "--deadline", "30s")
+    done = execute(ROOT / "tests/bench/campaign.py", "--simulator", SIM, *options)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
