@@ -64,6 +64,8 @@ void add_readings(Evidence& evidence, std::size_t task) {
     gpu.after = std::move(read.state);
     gpu.after_task = task;
   }
+  if (readings.nics.empty() && readings.nic_series.empty())
+    return;  // As for most of a fleet's million tasks.
   for (auto& [index, nic] : evidence.nics[host]) {
     for (const SeriesLine& line : readings.nic_series[index]) nic.trends.push_back(trend_of(task, line));
     if (!readings.nics.contains(index)) continue;
