@@ -129,16 +129,21 @@ Losses losses_by_answers(const Aftermath& aftermath, const History& history) {
   const bool were_most_waiting =
       !has_mpi_started(aftermath.roll) && 2 * by_host(aftermath.roll).size() > machines.size();
   Losses losses;
+  bool is_first_unsigned = false;
   for (const std::string& machine : machines) {
     if (!has_a_host_left(aftermath, history, machine)) continue;
     if (!has_answered(aftermath, machine)) {
       for (const std::string& host : hosts_behind(aftermath, history, machine))
         losses.push_back(never_started(host));
     } else if (were_most_waiting && hosts_on(aftermath, machine).empty()) {
+      is_first_unsigned |= machine == machines.front();
       losses.push_back({own_name_of(aftermath, machine), Kind::missing, "its ranks never joined the job",
                         check_the_launch});
     }
   }
+  // When a rank exits at once, mpirun can kill those on its own machine, usually the first, before they sign.
+  // If that one is at fault too, the next launch shows it.
+  if (is_first_unsigned && losses.size() > 1) losses.erase(losses.begin());
   return losses;
 }
 
