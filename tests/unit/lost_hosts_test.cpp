@@ -78,6 +78,14 @@ TEST(RollCall, AHostThatNeverSignedIsLostOnlyIfTheOthersWereWaitingForIt) {
   }
 }
 
+TEST(RollCall, TheLaunchersMachineIsLostForNotSigningOnlyIfNoOtherIs) {
+  Aftermath aftermath = launch_of({left, left, left, left, left}, false);
+  aftermath.roll.erase(aftermath.roll.begin());
+  EXPECT_EQ(lost_in(aftermath), Names{"node1"});
+  aftermath.roll.pop_back();
+  EXPECT_EQ(lost_in(aftermath), Names{"node5"});
+}
+
 TEST(RollCall, WhenMostMachinesCannotBeReachedNoneIsBlamedAndNoneIsLeft) {
   const Aftermath aftermath{.listed = {"node1", "node2", "node3"}, .answers = {{{"node1", "node1"}}}};
   EXPECT_EQ(lost_in(aftermath), Names{});
