@@ -55,8 +55,7 @@ void FabricInput::ask_scontrol() {
   try {
     fabric_ = logs::read_fabric(scontrol, text);
   } catch (const UsageError& error) {
-    const std::string_view message = error.what();
-    trouble_ = message.substr(0, message.rfind(". Fix: "));
+    trouble_ = cause_in(error.what());
   }
 }
 

@@ -2,14 +2,27 @@
 
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 namespace shakedown {
 
+inline constexpr const char* before_fix = ". Fix: ";
+
 struct Error : std::runtime_error {
-  Error(const std::string& cause, const std::string& fix) : std::runtime_error{cause + ". Fix: " + fix} {}
+  Error(const std::string& cause, const std::string& fix) : std::runtime_error{cause + before_fix + fix} {}
 };
+
+// The two halves of an Error's message. The cause may quote a user's text, so the last "Fix:" is ours.
+inline std::string cause_in(std::string_view message) {
+  return std::string{message.substr(0, message.rfind(before_fix))};
+}
+inline std::string fix_in(std::string_view message) {
+  const std::size_t joint = message.rfind(before_fix);
+  if (joint == std::string_view::npos) return {};
+  return std::string{message.substr(joint + std::string_view{before_fix}.size())};
+}
 
 // Bad flags or input files: exit 2, and nothing ran.
 struct UsageError : Error {

@@ -83,8 +83,7 @@ class Events {
       addresses_[handle] = gpu.pci;
       return {};
     } catch (const NotRun& error) {
-      const std::string cause = error.what();
-      return cause.substr(0, cause.find(". Fix: "));
+      return cause_in(error.what());
     }
   }
 

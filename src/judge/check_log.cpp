@@ -106,7 +106,7 @@ void CheckLog::append_to(std::vector<Check>& checks, std::vector<NotChecked>& no
 }
 
 bool CheckLog::is_unstarted(const Component& part) const {
-  return part.host < run_.inventory.hosts.size() && never_started(run_, part.host);
+  return part.host < run_.inventory.hosts.size() && was_never_started(run_, part.host);
 }
 
 CheckLog::Topic& CheckLog::topic_of(const Rule& rule) {

@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "core/error.hpp"
 #include "core/text.hpp"
 #include "judge/placing.hpp"
 #include "model/gpu_ends.hpp"
@@ -267,7 +268,7 @@ std::string describe_fault(const Test& test, const Result& result, std::size_t o
                                                    : "a crash";
   return fmt::format("{} in {}{}: {}", what, test.name,
                      others > 0 ? fmt::format(" (and in {})", count_of(others, "other test")) : "",
-                     result.reason.substr(0, result.reason.find(". Fix: ")));
+                     cause_in(result.reason));
 }
 
 void trace_faults(const Run& run, Cases& cases) { Tracer{run, cases}.trace(); }

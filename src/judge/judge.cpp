@@ -109,7 +109,7 @@ Judgement judge(const Run& run) {
   blame_trays_and_switches(evidence, cases);
   name_origins(run, cases);
   std::erase_if(cases, [&](const Case& found) {
-    return found.finding.host && never_started(run, *found.finding.host);
+    return found.finding.host && was_never_started(run, *found.finding.host);
   });
   if (!software.tasks.empty()) cases.push_back(case_for(run, standards, software));
   for (const std::size_t task : software.tasks) severities[task] = cases.back().finding.severity;

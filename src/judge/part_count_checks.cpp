@@ -66,7 +66,7 @@ void check_unseen_gpus(Inspection& inspection, std::size_t index) {
   if (withheld.empty()) return;
   Case& found = inspection.add(
       whole_host(index), Severity::warn, Kind::setup,
-      join(withheld) + " were hidden from this job, and not tested",
+      join(withheld) + (withheld.size() == 1 ? " was" : " were") + " hidden from this job, and not tested",
       "to test the whole host, unset CUDA_VISIBLE_DEVICES and ask for all its GPUs with --gpus-per-node");
   if (!chosen.empty() || std::ssize(host.gpus) < inspection.order.gpus_per_host) found.in_doubt = {index};
 }

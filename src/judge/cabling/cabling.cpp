@@ -100,7 +100,7 @@ bool is_only_a_dump(const Run& run) {
 void check_hosts_are_in_fabric(const Run& run, Cases& cases) {
   std::vector<std::string> lacked = hosts_not_in_fabric(run.inventory);
   for (std::size_t host = 0; host < run.inventory.hosts.size(); ++host) {
-    if (never_started(run, host)) std::erase(lacked, run.inventory.hosts[host].name);
+    if (was_never_started(run, host)) std::erase(lacked, run.inventory.hosts[host].name);
   }
   if (lacked.empty()) return;
   cases.push_back(

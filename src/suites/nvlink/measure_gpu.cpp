@@ -43,10 +43,8 @@ class End {
       measured = copy_in_turn(far);
     } catch (const HardwareFault& fault) {
       // The fault may lie at either end, or between them.
-      const std::string_view words = fault.what();
-      throw RemoteError{
-          fmt::format("while using the memory of {}: {}", far.label, words.substr(0, words.find(". Fix: "))),
-          "look for Xid lines in the kernel logs of both hosts"};
+      throw RemoteError{fmt::format("while using the memory of {}: {}", far.label, cause_in(fault.what())),
+                        "look for Xid lines in the kernel logs of both hosts"};
     }
     // The other end has checked this buffer over the link. That cannot show that its copies reached this GPU.
     const std::string wrong = at_gpu().checker.find_wrong(holdings_.lent->data(), size_, pattern_);

@@ -260,9 +260,7 @@ PriceFile read_price_file(const std::string& path) {
   } catch (const std::bad_alloc&) {
     throw out_of_memory(name + "it", "use a shorter period");
   } catch (const UsageError& error) {
-    const std::string message = name + error.what();
-    const std::size_t joint = message.rfind(". Fix: ");
-    throw UsageError{message.substr(0, joint), message.substr(joint + 7)};
+    throw UsageError{name + cause_in(error.what()), fix_in(error.what())};
   }
 }
 
