@@ -15,6 +15,14 @@
 namespace shakedown {
 namespace {
 
+TEST(Errors, SplitIntoCauseAndFixEvenIfTheCauseQuotesAFix) {
+  const Error error{"cannot read 'a. Fix: b'", "check the name"};
+  EXPECT_EQ(cause_in(error.what()), "cannot read 'a. Fix: b'");
+  EXPECT_EQ(fix_in(error.what()), "check the name");
+  EXPECT_EQ(cause_in("no advice"), "no advice");
+  EXPECT_EQ(fix_in("no advice"), "");
+}
+
 TEST(Sizes, CountInPowersOf1024UnlessTheUnitSaysOtherwise) {
   EXPECT_EQ(parse_size("4096"), 4096U);
   EXPECT_EQ(parse_size("64K"), 65536U);
