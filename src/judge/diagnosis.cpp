@@ -112,6 +112,16 @@ class Diagnoser {
     });
   }
 
+  bool is_over_nvlink(std::size_t task) const {
+    return standards_.domains().carried(run_.tasks[task], run_.results[task]);
+  }
+
+  Observation observe(std::size_t task, bool is_slow) const {
+    return {.route = route_of(run_.inventory, run_.tasks[task]).ends,
+            .is_bad = is_slow,
+            .is_over_nvlink = is_over_nvlink(task)};
+  }
+
   bool goes_through_switches(const Blame& blame, const Task& task) const {
     if (task.hosts.size() < 2 ||
         (blame.shape == Shape::uplinks && !standards_.sites().is_across_leaves(task)))
@@ -147,7 +157,8 @@ class Diagnoser {
   bool explains(const Diagnosis& diagnosis, const Symptom& symptom) const {
     const Task& task = run_.tasks[symptom.task];
     const Resource resource = task.test->resource;
-    if (diagnosis.is_in_switches()) return goes_through_switches(diagnosis.blame, task);
+    if (diagnosis.is_in_switches())
+      return !is_over_nvlink(symptom.task) && goes_through_switches(diagnosis.blame, task);
     if (!diagnosis.cause) {
       return diagnosis.severity() >= symptom.shortfall.severity &&
              downstream_of(diagnosis.resource).contains(resource) && lies_on(diagnosis, task);
@@ -200,7 +211,7 @@ class Diagnoser {
       Problem& problem = problems[*in_order.insert(problem_of(task)).first];
       problem.symptoms.push_back(&symptom);
       problem.kinds.insert(kind_of(symptom.task));
-      problem.observations.push_back({route_of(run_.inventory, task).ends, true});
+      problem.observations.push_back(observe(symptom.task, true));
     }
     // Only the kinds that were slow can clear: a fast latency says nothing about bandwidth.
     for (std::size_t index = 0; index < run_.tasks.size() && !problems.empty(); ++index) {
@@ -209,7 +220,7 @@ class Diagnoser {
       const auto problem = problems.find(problem_of(task));
       if (problem != problems.end() && problem->second.kinds.contains(kind_of(index)) &&
           standards_.is_clearly_good(index))
-        problem->second.observations.push_back({route_of(run_.inventory, task).ends});
+        problem->second.observations.push_back(observe(index, false));
     }
     for (const std::size_t key : in_order) adopt(problems.at(key), span, resource);
   }

@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "judge/placing.hpp"
 #include "model/gpu_ends.hpp"
+#include "model/nvlink_domains.hpp"
 #include "model/route.hpp"
 #include "model/suspects.hpp"
 #include "model/switch_blame.hpp"
@@ -36,7 +37,8 @@ bool is_host_memory(const Component& part) { return part.kind == ComponentKind::
 
 class Tracer {
  public:
-  Tracer(const Run& run, Cases& cases) : run_{run}, sites_{run.inventory}, cases_{cases} {
+  Tracer(const Run& run, Cases& cases)
+      : run_{run}, sites_{run.inventory}, domains_{run.inventory}, cases_{cases} {
     for (std::size_t task = 0; task < run.tasks.size(); ++task) {
       if (run.results[task].fault) open_.emplace(task, suspects_of(run.tasks[task], run.results[task]));
     }
@@ -44,7 +46,6 @@ class Tracer {
 
   // A culprit that a narrow test shows also accounts for the wider tests that it took part in.
   void trace() {
-    if (open_.empty()) return;
     trace_where([&](std::size_t task) {
       return open_.at(task).size() == 1 && open_.at(task)[0].kind != ComponentKind::host;
     });
@@ -70,6 +71,10 @@ class Tracer {
     return run_.info.source == Source::imported ? task : run_.tasks[task].step;
   }
 
+  bool is_over_nvlink(std::size_t task) const {
+    return domains_.carried(run_.tasks[task], run_.results[task]);
+  }
+
   // Each host's own tests are a problem apart, and all that go between hosts are one more.
   std::size_t problem_of(std::size_t task) const {
     const std::vector<std::size_t>& hosts = run_.tasks[task].hosts;
@@ -84,14 +89,15 @@ class Tracer {
       Problem& problem = problems[problem_of(task)];
       problem.failed.push_back(task);
       problem.metrics.insert(run_.tasks[task].test->metric);
-      problem.observations.push_back({suspects, true, time_of(task)});
+      problem.observations.push_back({suspects, true, time_of(task), is_over_nvlink(task)});
     }
     for (std::size_t task = 0; task < run_.tasks.size() && !problems.empty(); ++task) {
       const auto problem = problems.find(problem_of(task));
       const Result& result = run_.results[task];
       if (problem != problems.end() && result.status == Status::measured && !result.reduced &&
           problem->second.metrics.contains(run_.tasks[task].test->metric))
-        problem->second.observations.push_back({suspects_of(run_.tasks[task], result), false, time_of(task)});
+        problem->second.observations.push_back(
+            {suspects_of(run_.tasks[task], result), false, time_of(task), is_over_nvlink(task)});
     }
     const std::size_t first_new = traced_.size();
     for (const auto& [key, problem] : problems) {
@@ -226,6 +232,28 @@ class Tracer {
     if (std::ranges::any_of(suspects, is_host_memory)) blame = {Shape::undecided, std::move(suspects)};
   }
 
+  // The NUMA node whose memory held the data in every one of these failures.
+  std::optional<Component> memory_in_all(const Tasks& tasks) const {
+    std::set<Component> nodes;
+    for (const std::size_t task : tasks) {
+      const std::vector<Component> suspects = suspects_of(run_.tasks[task], run_.results[task]);
+      const auto node = std::ranges::find_if(suspects, is_host_memory);
+      if (node == suspects.end()) return std::nullopt;
+      nodes.insert(*node);
+    }
+    return nodes.size() == 1 ? std::optional{*nodes.begin()} : std::nullopt;
+  }
+
+  std::string fix_for(Kind kind, const Component& culprit, const Tasks& tasks) const {
+    const std::optional<Component> memory = memory_in_all(tasks);
+    if (kind != Kind::corrupt || culprit.kind != ComponentKind::gpu || !memory)
+      return fix_for_part(kind, culprit.kind);
+    return fmt::format(
+        "drain the host; the data went wrong only with the memory of {}, so test that memory before you have "
+        "this GPU replaced; passing another run does not clear it",
+        label_of(*memory));
+  }
+
   void add_cases(Blame blame, const Tasks& tasks) {
     keep_host_memory_in_doubt(blame, tasks);
     if (blame.shape == Shape::part) blame.components = {narrow_to_nic(blame.components.front(), tasks)};
@@ -235,7 +263,7 @@ class Tracer {
       Case found{{.severity = Severity::fail, .kind = kind, .message = describe(own), .results = own}};
       place(run_.inventory, blame, found);
       if (blame.shape == Shape::part) {
-        found.finding.fix = fix_for_part(kind, blame.components.front().kind);
+        found.finding.fix = fix_for(kind, blame.components.front(), tasks);
         found.explains = every_resource;
       } else {
         // A fault can come and go, so a later success leaves the suspects in doubt.
@@ -254,6 +282,7 @@ class Tracer {
 
   const Run& run_;
   Sites sites_;
+  NvlinkDomains domains_;
   Cases& cases_;
   std::map<std::size_t, std::vector<Component>>
       open_;  // The suspects of each failure that is not yet traced.
@@ -271,6 +300,9 @@ std::string describe_fault(const Test& test, const Result& result, std::size_t o
                      cause_in(result.reason));
 }
 
-void trace_faults(const Run& run, Cases& cases) { Tracer{run, cases}.trace(); }
+void trace_faults(const Run& run, Cases& cases) {
+  if (std::ranges::any_of(run.results, [](const Result& result) { return result.fault.has_value(); }))
+    Tracer{run, cases}.trace();
+}
 
 }  // namespace shakedown::judge

@@ -14,6 +14,7 @@ struct Observation {
   bool is_bad = false;
   // A good observation clears a component only if it is no earlier than the component's first bad one.
   std::size_t time = 0;
+  bool is_over_nvlink = false;  // Then it neither accuses nor clears the network's switches.
 };
 
 // Slowness is steady, so one good result clears a part. A fault may come and go.

@@ -53,7 +53,7 @@ class SwitchFinder {
   void note(std::size_t index) {
     const Observation& observation = observations_[index];
     const std::vector<Component>& route = observation.route;
-    if (route.size() != 2 || route[0].host == route[1].host) return;
+    if (route.size() != 2 || route[0].host == route[1].host || observation.is_over_nvlink) return;
     const auto [first, second] = sites_of(index);
     if (first == Sites::unknown || second == Sites::unknown) return;
     if (first == second && observation.is_bad) bad_under_leaf_.insert(route.begin(), route.end());

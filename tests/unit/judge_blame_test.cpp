@@ -253,6 +253,27 @@ TEST(WrongData, SeenOnceBetweenTwoHostsClearsNeither) {
   EXPECT_EQ(Judged{fleet}.hosts, "PIIP");
 }
 
+// Spoils the copies between gpu1 and the memory of these NUMA nodes.
+Judged with_wrong_host_copies(const std::set<std::string>& nodes) {
+  Fleet fleet{1, 8, {"copy"}, "^(cpu_to_gpu.|gpu._to_cpu)_by_dma_under"};
+  fleet.faults.emplace_back([=](const Run& /*run*/, const Task& task, Result& result) {
+    for (const std::string& node : nodes) {
+      if (std::ranges::is_permutation(task.test->parts, std::vector<std::string>{"gpu1", node}))
+        result = {.status = Status::failed, .fault = Kind::corrupt, .suspects = {{0, "gpu1"}, {0, node}}};
+    }
+  });
+  return Judged{fleet};
+}
+
+TEST(WrongData, WithOneNodesMemoryAloneAsksForItToBeTestedFirst) {
+  const Judged one_node = with_wrong_host_copies({"numa0"});
+  EXPECT_EQ(one_node.failures, Places{"node1 gpu1 corrupt"});
+  EXPECT_TRUE(one_node.says("only with the memory of numa0, so test that memory"));
+  const Judged both_nodes = with_wrong_host_copies({"numa0", "numa1"});
+  EXPECT_EQ(both_nodes.failures, Places{"node1 gpu1 corrupt"});
+  EXPECT_FALSE(both_nodes.says("test that memory"));
+}
+
 TEST(WrongData, BetweenAllPcieGpusIsOneFindingThatNamesTheIommu) {
   Fleet fleet{1, {.gpus = 4, .gpu_model = "H100 PCIe", .nvlinks = 0}, {.suites = {"copy"}}};
   fleet.faults = {

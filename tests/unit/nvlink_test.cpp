@@ -13,6 +13,7 @@
 #include "model/serialize.hpp"
 #include "report/drain.hpp"
 #include "suites/nvlink/nvlink.hpp"
+#include "switched_fleet.hpp"
 
 namespace shakedown::fleets {
 namespace {
@@ -308,6 +309,15 @@ TEST(NvlinkCollectives, AreHeldToNvlinkAndNotToTheNics) {
   Fleet fleet = racks({4}, {"nccl", "rails"}, "all_reduce_over_all_hosts$|rail");
   fleet.faults.push_back(slow(collectives_in_racks(fleet), 0.33));
   EXPECT_EQ(Judged{fleet}.failures, Places{"nvlink_domain rack1.1 slow"});
+}
+
+TEST(NvlinkCollectives, NeverAccuseTheLeavesAboveTheirRack) {
+  Fleet healthy = racks({6, 6}, {"nccl"}, "all_reduce_over_2");
+  healthy.inventory.fabric = SwitchedFleet{12, 4, {6, 6, 2}, View::slurm, {"nccl"}}.inventory.fabric;
+  const Filter in_first_rack = [](const Task& task) { return std::ranges::max(task.hosts) < 6; };
+  EXPECT_EQ(Judged{with(healthy, slow(in_first_rack, 0.5))}.failures, Places{"nvlink_domain rack1.1 slow"});
+  EXPECT_EQ(Judged{with(healthy, broken(in_first_rack, Kind::hang))}.failures,
+            Places{"nvlink_domain rack1.1 hang"});
 }
 
 TEST(NvlinkCollectives, OnlyWarnWhereNcclTookTheNicsAtTheirFullSpeed) {
