@@ -25,8 +25,7 @@ constexpr const char* fix_for_tray =
     "slot, it is in the rack's cable cartridges";
 constexpr const char* fix_for_switches =
     "check the NVLink switch trays, their port states and the fabric manager's log, then run the rack again; "
-    "no "
-    "host needs draining";
+    "no host needs draining";
 
 // Healthy trays clear the switches, which all share. But a few may lie just inside a limit.
 bool are_most(std::size_t troubled, std::size_t trays) { return 4 * troubled >= 3 * trays; }
@@ -49,6 +48,12 @@ const RackPlace* place_of_tray(const Evidence& evidence, std::size_t host) {
   return nullptr;
 }
 
+bool is_about_trays_of(const NvlinkDomain& domain, const Finding& finding) {
+  const auto is_its = [&](std::size_t host) { return domain.gpus.contains(host); };
+  return finding.part.empty() &&
+         (finding.host ? is_its(*finding.host) : std::ranges::all_of(finding.hosts, is_its));
+}
+
 class Joiner {
  public:
   Joiner(const Evidence& evidence, Cases& cases)
@@ -59,6 +64,7 @@ class Joiner {
     for (const NvlinkDomain& domain : domains_.all()) {
       blame_switches_for_links(domain);
       blame_switches_for_speed(domain);
+      blame_switches_for_hangs(domain);
       for (const auto& [host, gpus] : domain.gpus) {
         blame_tray_for_links(host, gpus);
         blame_tray_for_speed(host, gpus);
@@ -91,6 +97,22 @@ class Joiner {
   }
   bool is_slow_nvlink(const Finding& finding) const {
     return finding.kind == Kind::slow && finding.measured && is_about_nvlink(finding);
+  }
+  // A hang that is pinned on one worker or host is that one's own.
+  bool is_hang_between_trays(const Finding& finding) const {
+    if (finding.kind != Kind::hang || finding.results.empty()) return false;
+    const std::size_t task = finding.results.front();
+    return domains_.carried(run_.tasks[task], run_.results[task]) && run_.results[task].suspects.size() != 1;
+  }
+
+  std::size_t count_suspected_trays(const Indexes& members) const {
+    std::set<std::size_t> trays;
+    for (const std::size_t index : members) {
+      const Finding& finding = cases_[index].finding;
+      if (finding.host && !finding.peer) trays.insert(*finding.host);
+      trays.insert(cases_[index].in_doubt.begin(), cases_[index].in_doubt.end());
+    }
+    return trays.size();
   }
 
   // Of the host's GPUs, on how many each link is down.
@@ -234,21 +256,27 @@ class Joiner {
 
   void blame_switches_for_speed(const NvlinkDomain& domain) {
     const Indexes members = cases_where([&](const Case& found) {
-      const Finding& finding = found.finding;
-      const auto is_its = [&](std::size_t host) { return domain.gpus.contains(host); };
-      return is_slow_nvlink(finding) && finding.part.empty() &&
-             (finding.host ? is_its(*finding.host) : std::ranges::all_of(finding.hosts, is_its));
+      return is_slow_nvlink(found.finding) && is_about_trays_of(domain, found.finding);
     });
-    std::set<std::size_t> slow;
-    for (const std::size_t index : members) {
-      const Finding& finding = cases_[index].finding;
-      if (finding.host && !finding.peer) slow.insert(*finding.host);
-      slow.insert(cases_[index].in_doubt.begin(), cases_[index].in_doubt.end());
-    }
-    if (!are_most(slow.size(), domain.gpus.size())) return;
+    const std::size_t slow = count_suspected_trays(members);
+    if (!are_most(slow, domain.gpus.size())) return;
     const std::string cause =
         fmt::format("NVLink is slow on {} of its {} trays, so look first at the switches that they share",
-                    slow.size(), domain.gpus.size());
+                    slow, domain.gpus.size());
+    give_to_switches(join(members, cause, fix_for_switches), domain.name(), domain.hosts());
+  }
+
+  // Trays that work over their NICs look sound, so each hung pair would otherwise be a finding of its own.
+  void blame_switches_for_hangs(const NvlinkDomain& domain) {
+    const Indexes members = cases_where([&](const Case& found) {
+      return is_hang_between_trays(found.finding) && is_about_trays_of(domain, found.finding);
+    });
+    const std::size_t hung = count_suspected_trays(members);
+    if (members.size() < 2 || !are_most(hung, domain.gpus.size())) return;
+    const std::string cause = fmt::format(
+        "tests over NVLink, such as {}, hang on {} of its {} trays, so look first at the switches that they "
+        "share",
+        run_.tasks[cases_[members.front()].finding.results.front()].test->name, hung, domain.gpus.size());
     give_to_switches(join(members, cause, fix_for_switches), domain.name(), domain.hosts());
   }
 

@@ -316,8 +316,16 @@ TEST(NvlinkCollectives, NeverAccuseTheLeavesAboveTheirRack) {
   healthy.inventory.fabric = SwitchedFleet{12, 4, {6, 6, 2}, View::slurm, {"nccl"}}.inventory.fabric;
   const Filter in_first_rack = [](const Task& task) { return std::ranges::max(task.hosts) < 6; };
   EXPECT_EQ(Judged{with(healthy, slow(in_first_rack, 0.5))}.failures, Places{"nvlink_domain rack1.1 slow"});
-  EXPECT_EQ(Judged{with(healthy, broken(in_first_rack, Kind::hang))}.failures,
-            Places{"nvlink_domain rack1.1 hang"});
+  const Judged hung{with(healthy, broken(in_first_rack, Kind::hang))};
+  EXPECT_EQ(hung.failures, Places{"nvlink_domain rack1.1 hang"});
+  EXPECT_EQ(hung.hosts, "IIIIIIPPPPPP");
+}
+
+TEST(NvlinkCollectives, ThatHangWithOneTrayAloneFailThatTray) {
+  const Filter with_third = [](const Task& task) { return std::ranges::count(task.hosts, 2U) > 0; };
+  const Judged judged{with(racks({6}, {"nccl"}, "all_reduce_over_2"), broken(with_third, Kind::hang))};
+  EXPECT_EQ(judged.failures, Places{"node3 hang"});
+  EXPECT_EQ(judged.hosts, "PPFPPP");
 }
 
 TEST(NvlinkCollectives, OnlyWarnWhereNcclTookTheNicsAtTheirFullSpeed) {
