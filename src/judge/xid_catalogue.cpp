@@ -15,16 +15,13 @@ constexpr const char* reset =
     "the vendor the output of nvidia-bug-report.sh";
 constexpr const char* mend_memory =
     "drain the host and reset this GPU, so that it retires the bad memory; if it is new, or this has "
-    "happened "
-    "before, ask the vendor for a field diagnostic";
+    "happened before, ask the vendor for a field diagnostic";
 constexpr const char* mend_nvlink =
     "drain the host, reset its GPUs, and keep the fabric manager's log; if the error comes back, have the "
-    "vendor "
-    "check this GPU's NVLink connectors";
+    "vendor check this GPU's NVLink connectors";
 constexpr const char* rerun =
     "every GPU runs the same code here, so suspect this one: run the test again, and send the vendor the "
-    "output "
-    "of nvidia-bug-report.sh";
+    "output of nvidia-bug-report.sh";
 constexpr const char* watch_it = "no reset is needed; tell the vendor if it comes back";
 constexpr const char* look_it_up = "look its number up in NVIDIA's catalogue, and grade it in the order";
 
@@ -83,8 +80,7 @@ constexpr Row xid_rows[] = {
 
 constexpr const char* mend_switch =
     "drain the host, and reset all its GPUs and NVSwitches; if the error comes back, have the vendor check "
-    "the "
-    "GPU baseboard";
+    "the GPU baseboard";
 // NVIDIA's guide to the fabric manager says that this one can be ignored.
 constexpr int harmless_sxid = 22013;
 

@@ -54,8 +54,7 @@ TEST(Xids, OneFindingLeadsWithTheCauseAndGivesItsTestAndItsLine) {
   const Inspected seen = fleet.inspect();
   EXPECT_EQ(seen.message(),
             "Xid 48 (a memory error that ECC could not correct) during or after gpu_health; also Xid 154, "
-            "Xid 45; the "
-            "kernel logged \"NVRM: Xid 48, DBE\"");
+            "Xid 45; the kernel logged \"NVRM: Xid 48, DBE\"");
   EXPECT_EQ(std::tuple(seen.check("Xid errors").count, seen.check("Xid errors").where),
             std::tuple(6U, "node1 gpu1"));
 }

@@ -231,8 +231,7 @@ void write_page(std::ostream& out, const Run& run, const Judgement& judgement, c
   const char* about_one_host =
       R"(<p class="note" id="one-host">This page is about one host of a run. Of the other hosts it has only the )"
       "medians of their results. Its checks are each result's tightest, and the exact checks in which this "
-      "host "
-      "was the worst.</p>";
+      "host was the worst.</p>";
   std::map<std::string_view, std::string> slots{
       {"title", fmt::format("{} {}: {} ({})", mark_of(judgement.verdict), name_of(judgement.verdict),
                             headline, name_of(run.info.source))},

@@ -23,8 +23,7 @@ std::string describe(const WrongWords& wrong, const NamedPattern& written, Bytes
   const std::uint64_t word = wrong.first_bit / 64;
   std::string first = fmt::format(
       "bit {} is wrong in the word at address {:#x} ({} bytes into the {} MiB of GPU memory checked), which "
-      "was "
-      "given {} ({:#018x})",
+      "was given {} ({:#018x})",
       wrong.first_bit % 64, 8 * word, 8 * word, screened / MiB, written.name, written.pattern.word(word));
   if (wrong.count == 1 && (wrong.bits & (wrong.bits - 1)) == 0) return first;
   return fmt::format("{}; in all, {}{} {} wrong, in the bits {:#018x}", first,
