@@ -52,6 +52,9 @@ try_each_machine() {
 
 has_a_rank_started() { compgen -G "$roll/*@*" >/dev/null || (($(journal_size) != size_before)); }
 
+# A resumed journal ends with the last launch's abort until rank 0 writes, so its size must be read first.
+has_aborted() { (($(journal_size) > size_before)) && journal_ends_with '"abort"'; }
+
 # Whether a launch in which no rank has started is held up by a few machines, and not just slow.
 is_held_up() {
     local answers
@@ -77,7 +80,7 @@ launch() {
         elif [[ -n $stopped ]]; then
             patience=15
             kill -TERM "$job" 2>/dev/null || true
-        elif [[ -n $roll && -e $roll/ending ]] || { journal_ends_with '"abort"' && (($(journal_size) != size_before)); }; then
+        elif [[ -n $roll && -e $roll/ending ]] || has_aborted; then
             patience=15
         elif [[ -n $roll && -n $next_check ]] && ((SECONDS > next_check && ${#machines[@]} > 1)); then
             next_check=''

@@ -71,6 +71,17 @@ def test_sbatch_honours_the_type_of_mpi(tmp_path, env, wanted):
     assert f" --mpi={wanted} " in execute("bash", script, env={**ONE_RANK, **job, **env}, cwd=tmp_path).stdout
 
 
+def test_a_resumed_job_is_not_ended_for_the_abort_of_the_launch_before_it(tmp_path):
+    journal = tmp_path / "out/journal.jsonl"
+    journal.parent.mkdir()
+    journal.write_text('{"type":"abort"}\n')
+    # Rank 0 writes its first line just after the script has read the journal's last.
+    program(tmp_path / "bin/tail", f"""/usr/bin/tail "$@"; echo '{{"type":"launch"}}' >>{journal}""")
+    program(tmp_path / "bin/mpirun", f"[[ $* == *--resume* ]] && sleep 5 && touch {tmp_path}/survived")
+    execute(SCRIPT, "--resume", "out", env={**ONE_RANK, "PATH": f"{tmp_path}/bin:/usr/bin:/bin"}, cwd=tmp_path)
+    assert (tmp_path / "survived").exists()
+
+
 def test_ranks_raise_a_low_limit_on_open_files(tmp_path):
     low_limit = ["bash", "-c", 'ulimit -Sn 8; exec "$@"', "bash"]
     done = execute(*MPIRUN, "-n", 2, *low_limit, REAL, "run", *SMALL, "--out", tmp_path / "out")
