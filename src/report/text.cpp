@@ -129,6 +129,9 @@ void write_verdict(std::ostream& out, const Run& run, const Judgement& judgement
   if (!hosts[Verdict::fail].empty()) out << "; failed: " << join_some(hosts[Verdict::fail], most_listed);
   if (!hosts[Verdict::incomplete].empty())
     out << "; not fully measured: " << join_some(hosts[Verdict::incomplete], most_listed);
+  if (judgement.verdict == Verdict::incomplete && run.took && !judgement.hosts.empty() &&
+      hosts[Verdict::incomplete].empty())
+    out << "; some tests between them were not measured";
   finish_verdict(out, run, judgement, of_severity(judgement.findings, Severity::fail));
 }
 

@@ -30,7 +30,8 @@ std::size_t write_check_rows(std::ostream& out, std::vector<CheckRow> shown,
                              const std::map<const Check*, std::size_t>& others,
                              std::array<std::size_t, outcome_words.size()> most) {
   std::size_t left_out = 0;
-  Rows rows{{"", "check", "limit", "worst", "margin", "where", "source of the limit"}};
+  // The first column is as wide as "FAIL" in any case, to line up with the row of the exact checks.
+  Rows rows{{"    ", "check", "limit", "worst", "margin", "where", "source of the limit"}};
   std::ranges::stable_sort(shown, {}, [](const CheckRow& row) { return row.check->outcome; });
   for (const CheckRow& row : shown) {
     const Check& check = *row.check;

@@ -167,6 +167,12 @@ TEST(Checks, WhatWasNotCheckedIsGroupedByReasonAndWrapped) {
   for (const std::string& line : lines_with(text, "arrays/")) EXPECT_LE(line.size(), page_width);
 }
 
+TEST(Checks, TheVerdictSaysWhyARunIsIncompleteThoughEveryHostPasses) {
+  JudgedRun judged = fleet();
+  judged.judgement.verdict = Verdict::incomplete;
+  EXPECT_TRUE(as("text", judged).ends_with("3 of 3; some tests between them were not measured.\n"));
+}
+
 TEST(Checks, TheVerdictStatesItsScope) {
   EXPECT_TRUE(as("text", fleet()).ends_with("\nVerdict: PASS. Hosts that pass: 3 of 3.\n"));
   EXPECT_TRUE(as("text", checked_fleet())
