@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "core/statistics.hpp"
+#include "judge/pair_speeds.hpp"
 #include "model/nic_ends.hpp"
 
 namespace shakedown::judge {
@@ -14,26 +15,21 @@ constexpr double nearly_full = 0.98;
 
 class LoadFinder {
  public:
-  LoadFinder(const Run& run, const Standards& standards) : run_{run}, sites_{standards.sites()} {
-    for (const Cohort& cohort : standards.cohorts()) {
-      if (cohort.metric.basis != Basis::nic_pair) continue;
-      for (const std::size_t task : cohort.tasks) {
-        for (const NicEnd& end : nic_ends(run.tasks[task])) {
-          double& best = best_[key_of(end)];
-          best = std::max(best, run.results[task].value);
-        }
-      }
-    }
-  }
+  LoadFinder(const Run& run, const Sites& sites) : run_{run}, sites_{sites}, pair_speeds_{run} {}
 
   std::vector<LeafLoad> find() {
     std::map<std::tuple<std::size_t, int, int>, std::vector<std::size_t>> flows;
     for (std::size_t index = 0; index < run_.tasks.size(); ++index) {
       const Task& task = run_.tasks[index];
       if (!is_uplink_flow(*task.test) || run_.results[index].status != Status::measured) continue;
-      if (const auto ends = sites_.sites_of(task); ends && pair_speed(task) > 0)
+      if (const auto ends = sites_.sites_of(task))
         flows[{task.step, ends->first, ends->second}].push_back(index);
     }
+    // Without the flow of a NIC that has no pair speed, the sum would look low. So that load says nothing.
+    std::erase_if(flows, [&](const auto& load) {
+      return std::ranges::any_of(load.second,
+                                 [&](std::size_t task) { return pair_speeds_.of_flow(task) <= 0; });
+    });
     find_usual_speed(flows);
     std::vector<LeafLoad> loads;
     std::map<std::size_t, std::size_t> load_of_task;
@@ -53,25 +49,12 @@ class LoadFinder {
   }
 
  private:
-  using Key = std::tuple<std::size_t, int, bool>;
-  static Key key_of(const NicEnd& end) { return {end.host, end.nic, end.gpu.has_value()}; }
-
-  // That of the slower NIC with its best partner; 0 if either has had none.
-  double pair_speed(const Task& task) const {
-    const auto best_of = [&](const NicEnd& end) {
-      const auto best = best_.find(key_of(end));
-      return best == best_.end() ? 0 : best->second;
-    };
-    const std::vector<NicEnd> ends = nic_ends(task);
-    return std::min(best_of(ends.front()), best_of(ends.back()));
-  }
-
   void find_usual_speed(const auto& flows) {
     std::vector<double> speeds;
     std::vector<double> per_gbit;
     for (const auto& [key, tasks] : flows) {
       const Task& task = run_.tasks[tasks.front()];
-      speeds.push_back(pair_speed(task));
+      speeds.push_back(pair_speeds_.of_flow(tasks.front()));
       if (const double cable = sites_.cable_gbit_per_s(nics_of(task).front()); cable > 0)
         per_gbit.push_back(speeds.back() / cable);
     }
@@ -104,7 +87,7 @@ class LoadFinder {
     std::vector<double> speeds;
     std::vector<double> shares;
     for (const std::size_t task : load.tasks) {
-      const double alone = pair_speed(run_.tasks[task]);
+      const double alone = pair_speeds_.of_flow(task);
       load.sum += run_.results[task].value;
       load.expected += alone;
       speeds.push_back(alone);
@@ -125,7 +108,7 @@ class LoadFinder {
 
   const Run& run_;
   const Sites& sites_;
-  std::map<Key, double> best_;
+  PairSpeeds pair_speeds_;
   double usual_speed_ = 0;  // Of a pair.
   double gb_per_gbit_ = 0;  // What a pair carries for each Gbit/s of its cable.
 };
@@ -133,7 +116,7 @@ class LoadFinder {
 }  // namespace
 
 std::vector<LeafLoad> find_leaf_loads(const Run& run, const Standards& standards) {
-  return standards.sites().empty() ? std::vector<LeafLoad>{} : LoadFinder{run, standards}.find();
+  return standards.sites().empty() ? std::vector<LeafLoad>{} : LoadFinder{run, standards.sites()}.find();
 }
 
 }  // namespace shakedown::judge

@@ -9,6 +9,7 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "judge/judge.hpp"
+#include "judge/pair_speeds.hpp"
 #include "judge/signoff/joint_fabric.hpp"
 #include "judge/signoff/sifting.hpp"
 #include "judge/signoff/standing_xids.hpp"
@@ -84,8 +85,10 @@ class Joiner {
     for (const std::size_t host : run.lost_hosts) {
       if (hosts[host].is_latest) joined_.lost_hosts.push_back(hosts[host].id);
     }
-    remains.survivors = sift(placed, judgement, failed_later_, later_);
+    store_pair_speeds(run);
+    remains.survivors = sift(placed, judgement, failed_later_, later_, later_loads_);
     later_.add(placed);
+    later_loads_.add(placed);
     for (std::size_t host = 0; host < hosts.size(); ++host) {
       if (judgement.hosts[host] == Verdict::fail) failed_later_.insert(hosts[host].id);
     }
@@ -247,6 +250,7 @@ class Joiner {
   Delivery delivery_;
   std::deque<Remains> runs_;  // Newest first.
   LaterResults later_;
+  LaterLoads later_loads_;
   std::set<std::size_t> failed_later_;
   WrongDataRecord wrong_data_;
   JointFabric fabric_;

@@ -11,6 +11,8 @@
 #include "model/origins.hpp"
 #include "model/result_readings.hpp"
 #include "model/serialize.hpp"
+#include "model/sites.hpp"
+#include "switched_fleet.hpp"
 #include "tests/unit/order_fleet.hpp"
 
 namespace shakedown::fleets {
@@ -24,19 +26,36 @@ void set_guid(Nic& nic, const std::string& guid) {
   nic.facts = encode(state);
 }
 
-// Those hosts of a delivery, which have the same parts in every run.
-Fleet nodes(const std::vector<int>& numbers, std::vector<std::string> suites = {"copy", "nccl", "rails"},
-            int gpus = 2) {
-  Fleet fleet{static_cast<int>(numbers.size()), gpus, std::move(suites),
-              "^cpu_to_gpu._by_dma|^gpu._to_gpu._.*dma|all_reduce|rail|bf16"};
+// Makes the fleet those hosts of a delivery, which have the same parts in every run.
+void identify(Fleet& fleet, const std::vector<int>& numbers) {
   for (std::size_t at = 0; at < numbers.size(); ++at) {
     Host& host = fleet.inventory.hosts[at];
     host.name = fmt::format("node{}", numbers[at]);
     for (Gpu& gpu : host.gpus) gpu.uuid = fmt::format("GPU-{}-{}", numbers[at], gpu.index);
     for (Nic& nic : host.nics) set_guid(nic, fmt::format("guid-{}-{}", numbers[at], nic.index));
   }
+}
+
+Fleet nodes(const std::vector<int>& numbers, std::vector<std::string> suites = {"copy", "nccl", "rails"},
+            int gpus = 2) {
+  Fleet fleet{static_cast<int>(numbers.size()), gpus, std::move(suites),
+              "^cpu_to_gpu._by_dma|^gpu._to_gpu._.*dma|all_reduce|rail|bf16"};
+  identify(fleet, numbers);
   return fleet;
 }
+
+// Four hosts under each leaf. With fewer than four uplinks, each flow gets only a share of its NIC's speed.
+SwitchedFleet under_leaves(const std::vector<int>& numbers, int uplinks, View view = View::dump) {
+  SwitchedFleet fleet{static_cast<int>(numbers.size()),
+                      2,
+                      {4, uplinks, uplinks, sim::Routing::adaptive},
+                      view,
+                      {"rdma", "uplinks"}};
+  identify(fleet, numbers);
+  return fleet;
+}
+
+const std::vector<int> twelve{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
 
 Fleet all_six() { return nodes({1, 2, 3, 4, 5, 6}); }
 
@@ -70,6 +89,14 @@ std::string refusal_of(const Runs& runs) {
     return error.what();
   }
   return "";
+}
+
+std::string unchecked_uplinks(const Judged& judged) {
+  std::string all;
+  for (const NotChecked& one : judged.judgement.not_checked) {
+    if (one.what.find("uplinks") != std::string::npos) all += one.what + ": " + one.reason + "\n";
+  }
+  return all;
 }
 
 const Fault slow_link = slow(through(1, 0, Resource::pcie), 0.5);
@@ -258,6 +285,97 @@ TEST(Signoff, APartnerThatPassedOwesNothingForTheResultsThatBadHostsSpoiled) {
   ASSERT_EQ(first.hosts, "FPFPFP");
   const Judged repaired = sign_off({first.run, nodes({1, 3, 5}).run()});
   EXPECT_TRUE(repaired.is_clean()) << repaired.hosts << repaired.text();
+}
+
+TEST(Signoff, ARetestInTheFullProfileAnswersAQuickRun) {
+  Fleet retest = nodes({2, 5});
+  retest.options.profile = Profile::full;
+  const Judged swapped = sign_off({all_six().run(), with_gpu(retest, 0, 1, "GPU-new").run()});
+  EXPECT_TRUE(swapped.is_clean()) << swapped.hosts << swapped.text();
+
+  const Filter at_one_size = [](const Task& task) {
+    return task.hosts == std::vector<std::size_t>{1} && task.test->name.ends_with("_at_1MiB");
+  };
+  const Judged crashed{with(all_six(), broken(at_one_size, Kind::crash))};
+  ASSERT_EQ(crashed.hosts[1], 'F');
+  const Judged repaired = sign_off({crashed.run, retest.run()});
+  EXPECT_TRUE(repaired.is_clean()) << repaired.hosts << repaired.text();
+}
+
+TEST(Signoff, TheFullProfileHasEveryTestThatNewPartsOweToAQuickRun) {
+  Fleet quick{4, 8};
+  identify(quick, {1, 2, 3, 4});
+  Fleet retest{2, 8};
+  identify(retest, {2, 3});
+  retest.options.profile = Profile::full;
+  for (Gpu& gpu : retest.inventory.hosts[0].gpus) gpu.uuid += "-new";
+  for (Nic& nic : retest.inventory.hosts[0].nics) set_guid(nic, state_of(nic).guid + "-new");
+  const Judged joined = sign_off({quick.run(), retest.run()});
+  for (std::size_t task = 0; task < joined.run.tasks.size(); ++task)
+    EXPECT_NE(joined.run.results[task].status, Status::not_run) << joined.run.tasks[task].test->name;
+  EXPECT_EQ(joined.hosts, "PPPP");
+}
+
+TEST(Signoff, ASwappedPartLeavesWhatWasSeenOfTheUplinks) {
+  for (const int uplinks : {4, 2}) {
+    const shakedown::Run first = under_leaves(twelve, uplinks).run();
+    SwitchedFleet retest = under_leaves({7, 8}, uplinks, View::none);
+    retest.inventory.hosts[0].gpus[1].uuid = "GPU-new";
+    set_guid(retest.inventory.hosts[0].nics[0], "guid-new");
+    const Judged joined = sign_off({first, retest.run()});
+    EXPECT_TRUE(joined.is_clean()) << uplinks << joined.hosts << joined.text();
+    EXPECT_EQ(unchecked_uplinks(joined), "") << uplinks;
+
+    // Without a partner, the new parts have no speed to compare the old flows with.
+    retest = under_leaves({7}, uplinks, View::none);
+    retest.inventory.hosts[0].gpus[1].uuid = "GPU-new";
+    const Judged alone = sign_off({first, retest.run()});
+    EXPECT_EQ(alone.failures, Places{}) << uplinks << alone.text();
+    EXPECT_EQ(alone.hosts, "PPPPPPIPPPPP");
+  }
+}
+
+TEST(Signoff, AMendedNicIsNotHeldAgainstItsLeaf) {
+  for (const Fault& fault : {slow(through_cable(6, 1), 0.5), broken(through_cable(6, 1), Kind::crash)}) {
+    SwitchedFleet fleet = under_leaves(twelve, 4);
+    fleet.faults = {fault};
+    const Judged first{fleet.run()};
+    ASSERT_EQ(first.hosts[6], 'F') << first.text();
+    const Judged joined = sign_off({first.run, under_leaves({7, 8}, 4, View::none).run()});
+    EXPECT_TRUE(joined.is_clean()) << joined.hosts << joined.text();
+  }
+}
+
+TEST(Signoff, AFaultThatShowedOnlyUnderALeafsLoadIsNotClearedByAPair) {
+  SwitchedFleet fleet = under_leaves(twelve, 4);
+  fleet.faults = {broken(
+      [](const Task& task) { return is_uplink_flow(*task.test) && through_cable(6, 1)(task); }, Kind::crash)};
+  const Judged first{fleet.run()};
+  ASSERT_EQ(first.judgement.verdict, Verdict::fail);
+  EXPECT_EQ(sign_off({first.run, under_leaves({7, 8}, 4, View::none).run()}).failures, first.failures);
+  EXPECT_TRUE(sign_off({first.run, under_leaves(twelve, 4).run()}).is_clean());
+}
+
+TEST(Signoff, ASlowLeafIsClearedOnlyByAsFullALoad) {
+  SwitchedFleet fleet = under_leaves(twelve, 4);
+  fleet.tree.uplinks_down["leaf2_1"] = 1;
+  const Judged first{fleet.run()};
+  ASSERT_EQ(first.failures, Places{"leaf leaf2_1 slow"}) << first.text();
+
+  // Each flow runs again between the same two hosts, but beside only one other.
+  Runs by_halves{first.run};
+  for (const std::vector<int>& half : {std::vector{1, 2, 5, 6, 9, 10}, std::vector{3, 4, 7, 8, 11, 12}}) {
+    SwitchedFleet retest{6, 2, {2, 2, 2, sim::Routing::adaptive}, View::slurm, {"rdma", "uplinks"}};
+    identify(retest, half);
+    by_halves.push_back(retest.run());
+    const auto is_a_flow = [](const Task& task) { return is_uplink_flow(*task.test); };
+    ASSERT_TRUE(std::ranges::any_of(by_halves.back().tasks, is_a_flow));
+  }
+  EXPECT_EQ(sign_off(by_halves).failures, first.failures);
+
+  // In another order, the hosts get other partners.
+  const Judged mended = sign_off({first.run, under_leaves({2, 3, 4, 1, 7, 8, 5, 6, 9, 10, 11, 12}, 4).run()});
+  EXPECT_TRUE(mended.is_clean()) << mended.text();
 }
 
 TEST(Signoff, RefusesRunsThatCannotBeJoined) {

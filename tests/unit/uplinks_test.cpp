@@ -120,6 +120,17 @@ TEST(Switches, ALeafThatCarriesNothingOrSpoilsDataIsNamed) {
   }
 }
 
+TEST(Switches, ALeafIsNotBlamedForANicThatWasNotTimedInAPair) {
+  SwitchedFleet fleet{12, 2, {4, 2, 2, Routing::adaptive}, View::dump, with_uplinks};
+  fleet.faults = {[](const shakedown::Run& /*run*/, const Task& task, Result& result) {
+    if (!is_uplink_flow(*task.test) && through_cable(6, 1)(task)) result = {.reason = "out of memory"};
+  }};
+  const Judged judged{fleet.run()};
+  EXPECT_EQ(judged.failures, Places{}) << judged.text();
+  EXPECT_EQ(judged.hosts[6], 'I');
+  EXPECT_NE(why_unchecked(judged, "the uplinks of leaf2_1"), "");
+}
+
 TEST(Switches, ALeafIsNotBlamedForWhatItsHostsShare) {
   SwitchedFleet fleet = small_fleet({"rdma", "uplinks", "rails"});
   for (const std::size_t host : {4U, 5U, 6U, 7U}) {

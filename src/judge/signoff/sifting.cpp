@@ -6,6 +6,7 @@
 
 #include "model/result_readings.hpp"
 #include "model/route.hpp"
+#include "model/sites.hpp"
 
 namespace shakedown::judge {
 namespace {
@@ -15,12 +16,13 @@ using Standing = Survivor::Standing;
 class Sifter {
  public:
   Sifter(const PlacedRun& placed, const Judgement& judgement, const std::set<std::size_t>& failed_later,
-         LaterResults& later)
+         LaterResults& later, const LaterLoads& later_loads)
       : placed_{placed},
         run_{placed.run},
         judgement_{judgement},
         failed_later_{failed_later},
         later_{later},
+        repeated_flows_{later_loads.repeated_flows(placed)},
         is_gone_(run_.tasks.size(), false) {
     // Failures come first, and keep the results that they cite.
     for (const Finding& finding : judgement.findings) {
@@ -43,6 +45,8 @@ class Sifter {
         is_gone_[task] = true;
       } else if (run_.tasks[task].hosts.size() == 1) {
         sift_in_host(task);
+      } else if (is_uplink_flow(*run_.tasks[task].test)) {
+        sift_uplink_flow(task);
       } else {
         sift_between_hosts(task);
       }
@@ -177,11 +181,36 @@ class Sifter {
     }
   }
 
+  // Whether later news of this host puts an end to a flow that failed or did not run. A fault that showed
+  // only in flows takes a flow to clear.
+  bool clears_flow(std::size_t index, std::size_t host) {
+    const bool is_repeated = placed_.hosts[host].is_repeated;
+    if (!run_.results[index].fault) return is_repeated;
+    const Finding* finding = finding_of(index);
+    const bool showed_elsewhere =
+        finding != nullptr && std::ranges::any_of(finding->results, [&](std::size_t task) {
+          return !is_uplink_flow(*run_.tasks[task].test);
+        });
+    return hangs_on(index, host) && ((is_repeated && showed_elsewhere) || changed_part(index, host) ||
+                                     later_.has_retested(placed_, index, host));
+  }
+
+  // A flow tests the switches, so a new GPU or NIC neither owes one nor outdates one.
+  void sift_uplink_flow(std::size_t index) {
+    const auto clears = [&](std::size_t host) { return clears_flow(index, host); };
+    is_gone_[index] = run_.results[index].status == Status::measured
+                          ? repeated_flows_.contains(index)
+                          : later_.replaces(placed_, index, false) || only_confirmed_what_is_gone(index) ||
+                                std::ranges::any_of(run_.tasks[index].hosts, clears);
+    if (!is_gone_[index]) keep(index, is_good(index));
+  }
+
   const PlacedRun& placed_;
   const Run& run_;
   const Judgement& judgement_;
   const std::set<std::size_t>& failed_later_;
   LaterResults& later_;
+  std::set<std::size_t> repeated_flows_;
   std::unordered_map<std::size_t, const Finding*> cited_by_;
   std::set<std::size_t> counted_errors_;
   std::map<std::size_t, std::vector<Component>> failed_parts_;  // For each host with a finding.
@@ -193,8 +222,8 @@ class Sifter {
 }  // namespace
 
 Survivors sift(const PlacedRun& placed, const Judgement& judgement, const std::set<std::size_t>& failed_later,
-               LaterResults& later) {
-  return Sifter{placed, judgement, failed_later, later}.finish();
+               LaterResults& later, const LaterLoads& later_loads) {
+  return Sifter{placed, judgement, failed_later, later, later_loads}.finish();
 }
 
 }  // namespace shakedown::judge

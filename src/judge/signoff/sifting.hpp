@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "judge/signoff/later_loads.hpp"
 #include "judge/signoff/later_results.hpp"
 
 namespace shakedown::judge {
@@ -32,7 +33,7 @@ using Survivors = std::deque<Survivor>;
 // Takes out of a run what is still the last word, with a task that did not run wherever a changed part has
 // yet to be measured. `failed_later` holds the hosts that a later run failed.
 Survivors sift(const PlacedRun& placed, const Judgement& judgement, const std::set<std::size_t>& failed_later,
-               LaterResults& later);
+               LaterResults& later, const LaterLoads& later_loads);
 
 // Decides on the outdated results, once all runs are sifted.
 void settle(const std::vector<Survivors*>& runs);

@@ -73,8 +73,9 @@ std::vector<Test> every_collective(const Scope& scope, const Options& options) {
       scope.ranks < 2 ? std::vector<Bytes>{} : options.sweep(8, largest_swept_size);
   for (const Collective collective : all_collectives())
     tests.push_back(collective_test(collective, scope, size, false, options));
-  // NCCL changes protocol with size, and wrong sums have been seen at middle sizes only.
-  if (sweep.empty() && size > MiB && scope.ranks > 1)
+  // NCCL changes protocol with size, and wrong sums have been seen at middle sizes only. The full
+  // profile has this test too, so that it can stand as a retest of a quick run.
+  if (options.sizes.size() < 2 && size > MiB && scope.ranks > 1)
     tests.push_back(collective_test(Collective::all_reduce, scope, MiB, true, options));
   for (const Collective collective : all_collectives()) {
     for (const Bytes swept : sweep) tests.push_back(collective_test(collective, scope, swept, true, options));
