@@ -346,6 +346,24 @@ TEST(Signoff, AMendedNicIsNotHeldAgainstItsLeaf) {
   }
 }
 
+TEST(Signoff, APortThatWasDownOwesOnlyARetestWithOnePartner) {
+  const auto with_port_down = [](SwitchedFleet fleet, std::size_t host) {
+    Nic& nic = fleet.inventory.hosts[host].nics[1];
+    NicState state = state_of(nic);
+    state.port_state = "DOWN";
+    nic.facts = encode(state);
+    nic.active = false;
+    return fleet.run();
+  };
+  const Judged first{with_port_down(under_leaves(twelve, 4), 6)};
+  ASSERT_EQ(first.hosts, "PPPPPPFPPPPP");
+  const SwitchedFleet retest = under_leaves({7, 8}, 4, View::none);
+  const Judged mended = sign_off({first.run, retest.run()});
+  EXPECT_TRUE(mended.is_clean()) << mended.hosts << mended.text();
+  EXPECT_EQ(sign_off({first.run, with_port_down(retest, 0)}).hosts[6], 'F');
+  EXPECT_EQ(sign_off({first.run, under_leaves({7}, 4, View::none).run()}).hosts[6], 'I');
+}
+
 TEST(Signoff, AFaultThatShowedOnlyUnderALeafsLoadIsNotClearedByAPair) {
   SwitchedFleet fleet = under_leaves(twelve, 4);
   fleet.faults = {broken(

@@ -150,6 +150,14 @@ class Sifter {
             failed_parts_.contains(host));
   }
 
+  // A test that a dead part kept from running, such as a port that was down, is planned differently once the
+  // part works. So any run that repeats all of this one's work on the host stands in for it.
+  bool has_been_retested(std::size_t index, std::size_t host) {
+    return later_.has_retested(placed_, index, host) ||
+           (run_.results[index].status == Status::not_run && placed_.hosts[host].is_repeated &&
+            hangs_on(index, host));
+  }
+
   void sift_between_hosts(std::size_t index) {
     is_gone_[index] = later_.replaces(placed_, index, false) || only_confirmed_what_is_gone(index);
     if (is_gone_[index]) return;
@@ -161,7 +169,7 @@ class Sifter {
     bool is_belied = false;  // It would clear a host that has since failed.
     std::vector<std::size_t> partners;
     for (const std::size_t host : hosts) {
-      const bool was_retested = later_.has_retested(placed_, index, host);
+      const bool was_retested = has_been_retested(index, host);
       const std::optional<Component> part = changed_part(index, host);
       if (!part && !was_retested) {
         partners.push_back(host);
