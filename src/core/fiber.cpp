@@ -9,7 +9,7 @@
 #include "core/units.hpp"
 
 #ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/common_interface_defs.h>
+#include <sanitizer/asan_interface.h>
 #endif
 
 namespace shakedown {
@@ -18,18 +18,24 @@ namespace {
 constexpr Bytes stack_size = 8 * MiB;  // As a thread has.
 constexpr Bytes guard_size = 64 * KiB;
 
-// AddressSanitizer must be told when the stack changes.
+// AddressSanitizer must be told when the stack changes. It must also forget the marks of a stack's first
+// frame, which never returns, or it would find them in the next mapping at that address.
 #ifdef __SANITIZE_ADDRESS__
 constexpr auto leaving = __sanitizer_start_switch_fiber;
 constexpr auto arrived = __sanitizer_finish_switch_fiber;
+constexpr auto forget = __asan_unpoison_memory_region;
 #else
 void leaving(void** /*saved*/, const void* /*next_stack*/, std::size_t /*size*/) {}
 void arrived(void* /*saved*/, const void** /*last_stack*/, std::size_t* /*size*/) {}
+void forget(const void* /*stack*/, std::size_t /*size*/) {}
 #endif
 
 }  // namespace
 
-void Fiber::Unmap::operator()(void* stack) const noexcept { munmap(stack, stack_size); }
+void Fiber::Unmap::operator()(void* stack) const noexcept {
+  forget(stack, stack_size);
+  munmap(stack, stack_size);
+}
 
 Fiber::Fiber(std::function<void()> body) : body_{std::move(body)} {
   void* stack =
