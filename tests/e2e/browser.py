@@ -7,6 +7,13 @@ from contextlib import contextmanager
 import pytest
 from evidence import program
 
+# The page follows a link only after the click has returned, so a test must wait for that.
+EXPECT_A_NEW_ADDRESS = """
+const hash = arguments[0].closest("a")?.hash;
+window.hasFollowed = hash && hash !== location.hash &&
+  new Promise((done) => addEventListener("hashchange", () => done(), { once: true }));
+"""
+
 
 class Page:
     def __init__(self, driver):
@@ -28,7 +35,9 @@ class Page:
     def click(self, selector):
         element = self.all(selector)[0]
         self.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", element)
+        self.driver.execute_script(EXPECT_A_NEW_ADDRESS, element)
         element.click()
+        self.driver.execute_script("return window.hasFollowed")
 
     def emulate(self, media="", **features):
         features = [{"name": name.replace("_", "-"), "value": value} for name, value in features.items()]
