@@ -246,9 +246,11 @@ std::optional<Capacity> Capacities::of(const Task& task, const Rating& rating) c
     return narrowest(nic_ends(task), [&](const NicEnd& end) { return capacity_of(evidence_, end); });
   if (is_between_trays(task)) {
     return narrowest(gpu_ends(task), [&](const Component& end) -> std::optional<Capacity> {
+      const Gpu* gpu = hosts_[end.host].find_gpu(end.index);
+      if (gpu == nullptr) return std::nullopt;
       const int links = evidence_.gpus[end.host].at(end.index).expected_nvlinks.value_or(0);
       if (links == 0) return std::nullopt;
-      return capacity_of_nvlinks(*hosts_[end.host].find_gpu(end.index), links);
+      return capacity_of_nvlinks(*gpu, links);
     });
   }
   std::optional<Capacity> capacity = narrowest(

@@ -46,11 +46,12 @@ std::optional<Advice> advice_for_nic(const Run& run, const Standards& standards,
   const Component& nic = diagnosis.blame.components.front();
   if (diagnosis.blame.shape != Blame::Shape::part || nic.kind != ComponentKind::nic) return std::nullopt;
   const Losses losses = losses_of(run, standards, nic);
-  if (losses.loopback.empty()) return std::nullopt;
+  const Nic* adapter = run.inventory.hosts[nic.host].find_nic(nic.index);
+  if (adapter == nullptr || losses.loopback.empty()) return std::nullopt;
   // Half of the loss that was found separates what shares in it from what only varies.
   const double telling = std::min(diagnosis.symptoms.front().shortfall.share / 2, 0.1);
   const auto is_slow = [&](const std::vector<double>& own) { return !own.empty() && median(own) > telling; };
-  const std::string& device = run.inventory.hosts[nic.host].find_nic(nic.index)->device;
+  const std::string& device = adapter->device;
   if (is_slow(losses.loopback) && (losses.to_others.empty() || is_slow(losses.to_others))) {
     return Advice{fmt::format("the adapter {} is slow even in loopback, which uses no cable", device),
                   "check its firmware, temperature and PCIe slot; if they are normal, have it replaced"};

@@ -37,12 +37,13 @@ std::vector<Rail> rails_of(const Run& run, const Standards& standards) {
               transport.uses_sockets, true};
     for (const Component& end : rail.ends) {
       const Host& host = run.inventory.hosts[end.host];
-      const Gpu& gpu = *host.find_gpu(run.tasks[task].test->gpus.front());
+      const std::vector<const Gpu*> gpus = gpus_in(run.tasks[task], host);
+      const Nic* own = gpus.empty() || !gpus.front()->nic ? nullptr : host.find_nic(*gpus.front()->nic);
       const bool uses_gpudirect =
           !transport.uses_sockets && std::ranges::count(transport.hosts_without_gpudirect, host.name) == 0;
-      rail.bypassed_the_nics &= gpu.nic && host.find_nic(*gpu.nic)->active;
+      rail.bypassed_the_nics &= own != nullptr && own->active;
       rail.has_working_nics &=
-          gpu.nic && std::ranges::all_of(gpu.all_nics(), [&](int nic) {
+          own != nullptr && std::ranges::all_of(gpus.front()->all_nics(), [&](int nic) {
             return cleared.contains(part_of(end.host, ComponentKind::nic, nic), uses_gpudirect);
           });
     }

@@ -372,5 +372,21 @@ TEST(NvlinkSignOff, ClearsTheSwitchesOnlyOnceTheWholeRackHasRunAgain) {
   EXPECT_NE(sign_off({first, racks({2}).run()}).judgement.verdict, Verdict::pass);
 }
 
+// A sign-off keeps an old result that still speaks for a partner, though its other end has left the host.
+TEST(DepartedParts, LeaveResultsThatCanStillBeJudged) {
+  for (const char* metric : {"none", "nvlink", "rails", "rdma", "nccl"}) {
+    Fleet fleet = racks({2, 2}, {"nvlink", "rdma", "nccl", "rails"}, "", 2);
+    fleet.faults = {slow(
+        [&](const Task& task) { return of_metric(metric)(task) && std::ranges::count(task.hosts, 1U) > 0; },
+        0.4)};
+    shakedown::Run without_gpu = fleet.run();
+    shakedown::Run without_nic = without_gpu;
+    without_gpu.inventory.hosts[1].gpus.pop_back();
+    without_nic.inventory.hosts[1].nics.pop_back();
+    EXPECT_EQ(Judged{without_gpu}.hosts[1], 'F') << metric;
+    EXPECT_EQ(Judged{without_nic}.hosts[1], 'F') << metric;
+  }
+}
+
 }  // namespace
 }  // namespace shakedown::fleets
