@@ -334,7 +334,8 @@ def test_the_node_check_gives_one_line(tmp_path):
 def test_a_slice_of_the_fault_campaign_names_every_fault():
     # These fleets have no hang to wait for, and a busy machine must not look like one.
     options = ("--faulty", 3, "--healthy", 1, "--deadline", "30s")
-    done = execute(ROOT / "tests/bench/campaign.py", "--simulator", SIM, *options)
+    # Under AddressSanitizer, they take about five minutes on two cores.
+    done = execute(ROOT / "tests/bench/campaign.py", "--simulator", SIM, *options, timeout=900)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
