@@ -1,10 +1,10 @@
 #include "judge/leaf_loads.hpp"
 
 #include <algorithm>
-#include <tuple>
+#include <map>
 
 #include "core/statistics.hpp"
-#include "judge/pair_speeds.hpp"
+#include "judge/uplink_flows.hpp"
 #include "model/nic_ends.hpp"
 
 namespace shakedown::judge {
@@ -15,26 +15,22 @@ constexpr double nearly_full = 0.98;
 
 class LoadFinder {
  public:
-  LoadFinder(const Run& run, const Sites& sites) : run_{run}, sites_{sites}, pair_speeds_{run} {}
+  LoadFinder(const Run& run, const Standards& standards)
+      : run_{run}, sites_{standards.sites()}, pair_speeds_{find_pair_speeds(run, standards)} {}
 
   std::vector<LeafLoad> find() {
-    std::map<std::tuple<std::size_t, int, int>, std::vector<std::size_t>> flows;
-    for (std::size_t index = 0; index < run_.tasks.size(); ++index) {
-      const Task& task = run_.tasks[index];
-      if (!is_uplink_flow(*task.test) || run_.results[index].status != Status::measured) continue;
-      if (const auto ends = sites_.sites_of(task))
-        flows[{task.step, ends->first, ends->second}].push_back(index);
-    }
+    std::vector<FlowGroup> groups = group_flows(run_, sites_);
     // Without the flow of a NIC that has no pair speed, the sum would look low. So that load says nothing.
-    std::erase_if(flows, [&](const auto& load) {
-      return std::ranges::any_of(load.second,
-                                 [&](std::size_t task) { return pair_speeds_.of_flow(task) <= 0; });
+    std::erase_if(groups, [&](const FlowGroup& group) {
+      return !group.sites ||
+             !std::ranges::all_of(group.tasks, [&](std::size_t task) { return pair_speeds_.contains(task); });
     });
-    find_usual_speed(flows);
+    find_usual_speed(groups);
     std::vector<LeafLoad> loads;
     std::map<std::size_t, std::size_t> load_of_task;
-    for (auto& [key, tasks] : flows) {
-      LeafLoad load = add_up(std::get<1>(key), std::get<2>(key), std::move(tasks));
+    for (FlowGroup& group : groups) {
+      const auto [from, to] = group.sites.value();
+      LeafLoad load = add_up(from, to, std::move(group.tasks));
       if (const auto original = run_.tasks[load.tasks.front()].retest_of) {
         // Fewer flows would have had an easier time.
         const auto first = load_of_task.find(*original);
@@ -49,12 +45,12 @@ class LoadFinder {
   }
 
  private:
-  void find_usual_speed(const auto& flows) {
+  void find_usual_speed(const std::vector<FlowGroup>& groups) {
     std::vector<double> speeds;
     std::vector<double> per_gbit;
-    for (const auto& [key, tasks] : flows) {
-      const Task& task = run_.tasks[tasks.front()];
-      speeds.push_back(pair_speeds_.of_flow(tasks.front()));
+    for (const FlowGroup& group : groups) {
+      const Task& task = run_.tasks[group.tasks.front()];
+      speeds.push_back(pair_speeds_.at(group.tasks.front()));
       if (const double cable = sites_.cable_gbit_per_s(nics_of(task).front()); cable > 0)
         per_gbit.push_back(speeds.back() / cable);
     }
@@ -87,7 +83,7 @@ class LoadFinder {
     std::vector<double> speeds;
     std::vector<double> shares;
     for (const std::size_t task : load.tasks) {
-      const double alone = pair_speeds_.of_flow(task);
+      const double alone = pair_speeds_.at(task);
       load.sum += run_.results[task].value;
       load.expected += alone;
       speeds.push_back(alone);
@@ -116,7 +112,7 @@ class LoadFinder {
 }  // namespace
 
 std::vector<LeafLoad> find_leaf_loads(const Run& run, const Standards& standards) {
-  return standards.sites().empty() ? std::vector<LeafLoad>{} : LoadFinder{run, standards.sites()}.find();
+  return standards.sites().empty() ? std::vector<LeafLoad>{} : LoadFinder{run, standards}.find();
 }
 
 }  // namespace shakedown::judge

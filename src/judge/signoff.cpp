@@ -9,11 +9,11 @@
 #include "core/error.hpp"
 #include "core/text.hpp"
 #include "judge/judge.hpp"
-#include "judge/pair_speeds.hpp"
 #include "judge/signoff/joint_fabric.hpp"
 #include "judge/signoff/sifting.hpp"
 #include "judge/signoff/standing_xids.hpp"
 #include "judge/signoff/wrong_data.hpp"
+#include "judge/uplink_flows.hpp"
 #include "model/names.hpp"
 
 namespace shakedown::judge {

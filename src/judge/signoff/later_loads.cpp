@@ -1,19 +1,11 @@
 #include "judge/signoff/later_loads.hpp"
 
 #include <algorithm>
-#include <map>
 
+#include "judge/uplink_flows.hpp"
 #include "model/nic_ends.hpp"
-#include "model/sites.hpp"
 
 namespace shakedown::judge {
-namespace {
-
-bool is_measured_flow(const Run& run, std::size_t task) {
-  return is_uplink_flow(*run.tasks[task].test) && run.results[task].status == Status::measured;
-}
-
-}  // namespace
 
 void LaterLoads::add_ends(const PlacedRun& placed, const Task& flow, Ends& ends) {
   for (const NicEnd& end : nic_ends(flow)) ends.emplace(placed.hosts[end.host].id, end.nic, flow.test->bytes);
@@ -22,23 +14,15 @@ void LaterLoads::add_ends(const PlacedRun& placed, const Task& flow, Ends& ends)
 void LaterLoads::add(const PlacedRun& later) {
   if (!later.reach.finished) return;
   Ends ends;
-  for (std::size_t task = 0; task < later.run.tasks.size(); ++task) {
-    if (is_measured_flow(later.run, task)) add_ends(later, later.run.tasks[task], ends);
-  }
+  for (const std::size_t flow : measured_flows(later.run)) add_ends(later, later.run.tasks[flow], ends);
   if (!ends.empty()) runs_.push_back(std::move(ends));
 }
 
 std::set<std::size_t> LaterLoads::repeated_flows(const PlacedRun& earlier) const {
   if (runs_.empty()) return {};
   const Run& run = earlier.run;
-  const Sites sites{run.inventory};
-  std::map<std::pair<std::size_t, std::optional<std::pair<int, int>>>, std::vector<std::size_t>> loads;
-  for (std::size_t task = 0; task < run.tasks.size(); ++task) {
-    if (is_measured_flow(run, task))
-      loads[{run.tasks[task].step, sites.sites_of(run.tasks[task])}].push_back(task);
-  }
   std::set<std::size_t> repeated;
-  for (const auto& [step_and_sites, flows] : loads) {
+  for (const auto& [sites, flows] : group_flows(run, Sites{run.inventory})) {
     Ends ends;
     for (const std::size_t flow : flows) add_ends(earlier, run.tasks[flow], ends);
     const auto has_all = [&](const Ends& later) {
