@@ -28,6 +28,11 @@ SHARED_MEMORY = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
 AS_ROOT = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 
 
+def is_sanitized():
+    start = REAL.read_bytes()[:65536]
+    return b"libasan" in start or b"libtsan" in start
+
+
 def strict_json(text):
     def refuse(constant):
         raise ValueError(f"{constant} is not JSON")

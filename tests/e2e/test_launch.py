@@ -6,7 +6,7 @@ import resource
 import shutil
 
 import pytest
-from harness import MPIRUN, REAL, ROOT, SHARED_MEMORY, execute, shakedown
+from harness import MPIRUN, REAL, ROOT, SHARED_MEMORY, execute, is_sanitized, shakedown
 
 SMALL = ("--host-only", "--suite", "memory", "--filter", "triad", "--size", "1MiB")
 ONE_RANK = {**SHARED_MEMORY, "SHAKEDOWN": str(REAL), "SHAKEDOWN_RANKS_PER_HOST": "1"}
@@ -99,7 +99,7 @@ def test_ranks_raise_a_low_limit_on_open_files(tmp_path):
     ],
 )
 def test_vast_input_is_refused_with_its_limit_even_in_little_memory(tmp_path, arguments, limit):
-    if b"libasan" in REAL.read_bytes()[:65536] or b"libtsan" in REAL.read_bytes()[:65536]:
+    if is_sanitized():
         pytest.skip("a sanitizer needs terabytes of address space")
     if "bars.csv" in arguments:
         (tmp_path / "bars.csv").write_text("High,Low,Close\n" + "3,1,2\n" * 20_000_001)

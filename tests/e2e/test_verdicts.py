@@ -2,7 +2,18 @@ import json
 import shlex
 
 import pytest
-from harness import ROOT, SIM, execute, fault, needs_simulator, shakedown, simulate, strict_json, write_scenario
+from harness import (
+    ROOT,
+    SIM,
+    execute,
+    fault,
+    is_sanitized,
+    needs_simulator,
+    shakedown,
+    simulate,
+    strict_json,
+    write_scenario,
+)
 
 pytestmark = needs_simulator
 
@@ -335,7 +346,8 @@ def test_a_slice_of_the_fault_campaign_names_every_fault():
     # These fleets have no hang to wait for, and a busy machine must not look like one.
     options = ("--faulty", 3, "--healthy", 1, "--deadline", "30s")
     # Under AddressSanitizer, they take about five minutes on two cores.
-    done = execute(ROOT / "tests/bench/campaign.py", "--simulator", SIM, *options, timeout=900)
+    timeout = 900 if is_sanitized() else 300
+    done = execute(ROOT / "tests/bench/campaign.py", "--simulator", SIM, *options, timeout=timeout)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
