@@ -3,6 +3,8 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <chrono>
+#include <ctime>
 #include <utility>
 
 #include "core/platform.hpp"
@@ -18,6 +20,12 @@ void pin_this_thread(const Cpus& core) {
   const std::size_t bytes = mask.size() * sizeof(cpu_set_t);
   for (const int cpu : core) CPU_SET_S(static_cast<std::size_t>(cpu), bytes, mask.data());
   sched_setaffinity(0, bytes, mask.data());
+}
+
+Seconds cpu_time_of_this_thread() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
 }
 
 std::size_t thread_count(const Binding& binding) { return std::max<std::size_t>(binding.cores.size(), 1); }
@@ -60,6 +68,19 @@ void ThreadTeam::run(const std::function<void(std::size_t)>& work) {
   for (const std::exception_ptr& error : errors_) {
     if (error) std::rethrow_exception(error);
   }
+}
+
+std::vector<Seconds> ThreadTeam::run_timing_waits(const std::function<void(std::size_t)>& work) {
+  std::vector<Seconds> waits(size(), Seconds{0});
+  const auto start = std::chrono::steady_clock::now();
+  run([&](std::size_t thread) {
+    const Seconds used_before = cpu_time_of_this_thread();
+    work(thread);
+    const Seconds used = cpu_time_of_this_thread() - used_before;
+    // A simulated host's threads always wait, since its cores do not exist.
+    if (!platform::is_simulated()) waits[thread] = std::chrono::steady_clock::now() - start - used;
+  });
+  return waits;
 }
 
 ThreadTeam::Range ThreadTeam::share(std::size_t thread, std::size_t count, std::size_t grain) const {

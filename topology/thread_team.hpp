@@ -27,6 +27,8 @@ class ThreadTeam {
   std::size_t size() const { return threads_.size(); }
   // Calls work(thread) on every thread and waits for all. Rethrows the first thread's exception.
   void run(const std::function<void(std::size_t thread)>& work);
+  // As `run`. Returns how long each thread was kept off its core, which only other work on that core does.
+  std::vector<Seconds> run_timing_waits(const std::function<void(std::size_t thread)>& work);
   // A thread's even share of `count` items. Shares start at multiples of `grain`.
   Range share(std::size_t thread, std::size_t count, std::size_t grain = 1) const;
 

@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "judge/nic_paths.hpp"
 #include "model/c2c.hpp"
+#include "model/result_readings.hpp"
 #include "model/typed_readings.hpp"
 #include "model/virtual_machine.hpp"
 
@@ -217,6 +218,26 @@ bool may_be_a_neighbours_load(const Run& run, const Diagnosis& diagnosis) {
          is_virtual_machine(run.inventory.hosts[diagnosis.blame.components.front().host]);
 }
 
+// Whether waiting for the cores accounts for most of what each slow result lacks, and each slow repeat.
+bool is_due_to_busy_cores(const Run& run, const Standards& standards, const Diagnosis& diagnosis) {
+  const auto is_accounted_for = [&](std::size_t task) {
+    const std::optional<Shortfall> shortfall = standards.assess(task);
+    return !shortfall || core_wait_of(run.results[task]) > shortfall->share / 2;
+  };
+  return std::ranges::all_of(diagnosis.symptoms, [&](const Symptom& symptom) {
+    return is_accounted_for(symptom.task) && std::ranges::all_of(symptom.repeats, is_accounted_for);
+  });
+}
+
+// The memory may be fine, so this is no reason to drain the host. But a failing figure cannot pass it.
+Advice blame_other_processes(const Diagnosis& diagnosis, Case& found) {
+  if (found.finding.severity == Severity::fail) found.in_doubt = diagnosis.hosts();
+  found.finding.severity = Severity::warn;
+  found.finding.kind = Kind::setup;
+  return {"other processes took turns on its cores, so its memory could not be judged",
+          "stop what `top` lists on this host, or lift the job's CPU quota, then run again"};
+}
+
 Case case_for(const Run& run, const Standards& standards, const Diagnosis& diagnosis) {
   Case found{{.severity = severity_of(run, diagnosis), .kind = Kind::slow}};
   Finding& finding = found.finding;
@@ -234,6 +255,8 @@ Case case_for(const Run& run, const Standards& standards, const Diagnosis& diagn
     advice = {
         "it was slow once, and then normal",
         "run again, or soak it; a fault that comes and goes is often another job or a loose connection"};
+  } else if (is_due_to_busy_cores(run, standards, diagnosis)) {
+    advice = blame_other_processes(diagnosis, found);
   }
   if (may_be_a_neighbours_load(run, diagnosis)) {
     advice.fix =

@@ -85,6 +85,13 @@ ResultReadings readings_of(const Test& test, const Result& result) {
   return readings;
 }
 
+double core_wait_of(const Result& result) {
+  if (!mentions(result, core_wait_key)) return 0;
+  const Json details = result.details.parse();
+  const Json& share = at(details, core_wait_key);
+  return share.is_number() ? share.get<double>() : 0;
+}
+
 void store_start_states(const Test& test, Result& result, const Host& host) {
   if (!mentions(result, "\"state\"") && !mentions(result, "\"nics\"")) return;
   Json details = result.details.parse();

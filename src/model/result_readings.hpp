@@ -40,6 +40,10 @@ struct ResultReadings {
 // Quick for the many results that hold none.
 ResultReadings readings_of(const Test& test, const Result& result);
 
+// The share of a test's time in which other work kept one of its threads off its core; 0 if none is recorded.
+inline constexpr const char* core_wait_key = "core_wait_share";
+double core_wait_of(const Result& result);
+
 // Puts beside each state in a result the one that its host had before that run, for a sign-off whose
 // inventory is of a later run.
 void store_start_states(const Test& test, Result& result, const Host& host);

@@ -1,5 +1,7 @@
 #include "suites/arrays/on_cpu.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <complex>
 #include <cstring>
@@ -7,6 +9,7 @@
 #include <numeric>
 #include <optional>
 
+#include "core/error.hpp"
 #include "core/platform.hpp"
 #include "suites/arrays/check.hpp"
 #include "suites/compute/cpu_loops.hpp"
@@ -16,6 +19,9 @@ namespace shakedown::suites::arrays {
 namespace {
 
 using compute::Cores;
+
+// Less than this takes a few seconds at most, even on one core.
+constexpr double large_flops = 1e11;
 
 // Kept from one test to the next, since getting new pages takes longer than most operations on them.
 class ReusedBuffer {
@@ -67,12 +73,24 @@ void smooth(const Problem& problem, const std::int8_t* in, std::int8_t* out, Cor
 std::size_t affordable_rows(const Problem& product, const void* in, void* out, Cores& cores, Seconds limit) {
   Problem trial = product;
   trial.rows = std::max<std::size_t>(128, 32 * cores.count());
-  if (2 * trial.rows > product.rows || product.flops() < 1e11) return product.rows;
+  if (2 * trial.rows > product.rows || product.flops() < large_flops) return product.rows;
   const Seconds took = platform::time_on_host(plan_on_cpu(trial, in, out, cores));
   std::memset(out, compute::poison_byte, trial.output_bytes());
   const double rows_in_limit = static_cast<double>(trial.rows) * (limit / took);
   if (rows_in_limit >= static_cast<double>(product.rows)) return product.rows;
   return std::max(trial.rows, static_cast<std::size_t>(rows_in_limit / 4));
+}
+
+// OpenBLAS's threads meet thousands of times in an SVD, and each time they wait for any that has lost its
+// core. That makes it up to 70 times as slow, which would look like a hang. So it gets only the free cores.
+Binding cores_for_svd(const Problem& svd, Cores& cores) {
+  Binding free = cores.free_cores();
+  const std::size_t all = cores.binding().cores.size();
+  if (svd.flops() > large_flops && 2 * free.cores.size() < all) {
+    throw NotRun{fmt::format("other processes keep {} of its {} cores busy", all - free.cores.size(), all),
+                 "stop what `top` lists on this host, then run again"};
+  }
+  return free;
 }
 
 }  // namespace
@@ -147,7 +165,8 @@ CpuTiming time_on_cpu(const Problem& problem, TaskContext& context) {
   auto& buffers = context.cache.get<Buffers>();
   CpuTiming timing{.threads = cores.threads_for(problem.moved_bytes())};
   if (!problem.is_memory_bound()) {
-    const compute::BlasSetup blas = compute::use_blas_on(context.binding);
+    const compute::BlasSetup blas = compute::use_blas_on(
+        problem.operation == Operation::svd ? cores_for_svd(problem, cores) : context.binding);
     timing.threads = static_cast<std::size_t>(blas.threads);
     timing.library = blas.library;
   }

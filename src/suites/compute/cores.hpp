@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <optional>
 
@@ -41,6 +42,23 @@ class Cores {
     share(items, item_bytes, [&](std::size_t thread, std::size_t begin, std::size_t end) {
       for (std::size_t item = begin; item < end; ++item) work(thread, item);
     });
+  }
+
+  // The binding without the cores that other processes keep busy. It takes 30 ms to find them.
+  Binding free_cores() {
+    constexpr Seconds trial{0.03};
+    if (!team_) team_.emplace(binding_);
+    const auto end = std::chrono::steady_clock::now() + trial;
+    const std::vector<Seconds> waits = team_->run_timing_waits([&](std::size_t /*thread*/) {
+      while (std::chrono::steady_clock::now() < end) {
+      }
+    });
+    Binding free = binding_;
+    free.cores.clear();
+    for (std::size_t core = 0; core < binding_.cores.size(); ++core) {
+      if (waits[core] < trial / 4) free.cores.push_back(binding_.cores[core]);
+    }
+    return free;
   }
 
  private:

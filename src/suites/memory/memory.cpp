@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <chrono>
 #include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -12,6 +13,7 @@
 #include "core/error.hpp"
 #include "core/pattern.hpp"
 #include "core/platform.hpp"
+#include "model/result_readings.hpp"
 #include "suites/memory/streams.hpp"
 #include "topology/host_buffer.hpp"
 #include "topology/thread_team.hpp"
@@ -22,6 +24,7 @@ namespace {
 
 constexpr Sampling sampling{.least = 5, .precision = 0.01, .time_cap = Seconds{0.1}};
 constexpr std::size_t words_per_line = 8;
+constexpr double least_core_wait = 0.05;  // A smaller share is not recorded.
 
 // The threads of one CPU node and three arrays on one memory node.
 class Bench {
@@ -36,6 +39,13 @@ class Bench {
   Bytes bytes() const { return buffer_.size(); }
   const std::vector<int>& page_nodes() const { return buffer_.page_nodes(); }
   std::size_t threads() const { return team_.size(); }
+
+  // The share of the time since the last call in which some thread was kept off its core.
+  double take_core_wait() {
+    const double share = std::exchange(waited_, Seconds{0}) / worked_;
+    worked_ = Seconds{0};
+    return share;
+  }
 
   Samples read() {
     std::atomic<std::uint64_t> expected{0};
@@ -105,7 +115,7 @@ class Bench {
     std::uint64_t line = 0;
     std::size_t walked = 0;
     Samples samples;
-    team_.run([&](std::size_t thread) {
+    on_threads([&](std::size_t thread) {
       if (thread + 1 != team_.size()) return;  // The first core serves more interrupts than the last.
       samples = sample_on_host(sampling, [&] {
         std::uint64_t at = line;
@@ -126,9 +136,18 @@ class Bench {
   std::uint64_t* words() const { return buffer_.data<std::uint64_t>(); }
   WrongData wrong(const std::string& evidence) const { return WrongData{evidence, {numa_part(numa_)}}; }
 
+  void on_threads(const std::function<void(std::size_t thread)>& work) {
+    // Waking all the threads takes less than this, and Linux gives another process turns of about 3 ms.
+    constexpr Seconds shortest_turn{2e-3};
+    const auto start = std::chrono::steady_clock::now();
+    const Seconds longest_wait = std::ranges::max(team_.run_timing_waits(work));
+    worked_ += std::chrono::steady_clock::now() - start;
+    if (longest_wait > shortest_turn) waited_ += longest_wait;
+  }
+
   template <typename Work>
   void on_shares(std::size_t count, Work work) {
-    team_.run([&](std::size_t thread) {
+    on_threads([&](std::size_t thread) {
       const auto [begin, end] = team_.share(thread, count, grain);
       work(begin, end);
     });
@@ -148,6 +167,8 @@ class Bench {
   std::size_t count_;  // Of words in one array.
   topology::ThreadTeam team_;
   topology::HostBuffer buffer_;
+  Seconds worked_{0};
+  Seconds waited_{0};
 };
 
 struct Operation {
@@ -228,11 +249,13 @@ Measurement measure(TaskContext& context) {
   const double scale = static_cast<double>(context.test.bytes) / static_cast<double>(moved);
   const auto bytes = static_cast<Bytes>(std::llround(static_cast<double>(bench->bytes()) * scale));
   for (Seconds& sample : samples) sample *= is_latency ? 1 : scale;
+  Json details{{"buffer_bytes", bytes},
+               {"threads", is_latency ? 1 : bench->threads()},
+               {"page_nodes", bench->page_nodes()}};
+  if (const double wait = bench->take_core_wait(); wait >= least_core_wait) details[core_wait_key] = wait;
   return {.value = is_latency ? median(samples).count() * 1e9 : gb_per_s(bytes, median(samples)),
           .samples = samples,
-          .details = Json{{"buffer_bytes", bytes},
-                          {"threads", is_latency ? 1 : bench->threads()},
-                          {"page_nodes", bench->page_nodes()}}};
+          .details = std::move(details)};
 }
 
 }  // namespace
