@@ -29,7 +29,7 @@ std::vector<Finding> findings_so_far(const Run& run, std::size_t task, const Res
     // The rest were there before the task began.
     if (found.finding.results.empty()) continue;
     found.finding.host = host;
-    found.finding.results = {task};
+    found.finding.results.assign(1, task);
     findings.push_back(std::move(found.finding));
   }
   return findings;
