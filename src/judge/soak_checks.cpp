@@ -106,8 +106,8 @@ class SeriesJudge {
     const Trend::Level worst = limits.is_temperature ? course->highest : course->lowest;
     // What fell during the warm-up is held to its very first points.
     const bool fell_warming_up =
-        limits.drift.fail &&
-        (course->cold * (1 - warm_up_loss) > course->warm.value || is_all_warm_up(*course));
+        is_all_warm_up(*course) ||
+        (limits.drift.fail && course->cold * (1 - warm_up_loss) > course->warm.value);
     const double start = fell_warming_up ? std::max(course->cold, course->warm.value) : course->warm.value;
     const double gap = gap_between(limits, worst.value, fell_warming_up ? start * (1 - warm_up_loss) : start);
     hold(series, rule, limits.drift, gap, [&] {

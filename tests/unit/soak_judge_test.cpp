@@ -165,6 +165,15 @@ TEST(Soak, OneOfAFewSecondsIsAllWarmUp) {
   }
 }
 
+// A healthy H100's clock fell by 11% in a soak of 3 s, as it came up to its power limit.
+TEST(Soak, TheClockMayFallWhileOneOfAFewSecondsWarmsUp) {
+  for (const auto& [share, findings] : {std::pair{0.89, 0U}, {0.75, 1U}}) {
+    Soaked soak{1, 1, Seconds{10}, 10};
+    soak.bend(0, 0, "SM clock", between(0.6, 1, share));
+    EXPECT_EQ(soak.inspect().findings.size(), findings);
+  }
+}
+
 TEST(Soak, AStrayPointIsNoFall) {
   Soaked soak{1, 1};
   soak.bend(0, 0, "gemm", between(0.5, 0.505, 0.2));
