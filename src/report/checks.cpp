@@ -9,6 +9,7 @@
 #include <set>
 
 #include "model/names.hpp"
+#include "report/text_layout.hpp"
 
 namespace shakedown::report {
 namespace {
@@ -55,8 +56,7 @@ void add_at_size(std::vector<CheckRow>& rows, const Group& sweep, Bytes shown) {
 
 std::string quantity(const std::optional<double>& value, const std::string& unit) {
   if (!value) return "";
-  const bool is_whole = *value == std::round(*value) && std::abs(*value) < 1e9;
-  return (is_whole ? fmt::format("{:.0f}", *value) : format_value(*value)) + (unit.empty() ? "" : " " + unit);
+  return format_figure(*value) + (unit.empty() ? "" : " " + unit);
 }
 
 std::string percentage(const std::optional<double>& share) {

@@ -167,7 +167,7 @@ void write_host(std::ostream& out, const Run& run, const Judgement& judgement, s
     out << fmt::format(
         "The checks cover all {} hosts, so a row may name another. The findings are this host's.\n", hosts);
   write_checks(out, judgement.checks);
-  write_not_checked(out, "Not checked", judgement.not_checked);
+  write_not_checked(out, judgement.not_checked);
   const Findings findings = findings_on(judgement.findings, host);
   write_findings(out, run, findings);
   if (!findings.empty()) out << '\n';
@@ -255,7 +255,7 @@ void write_plan_text(std::ostream& out, const Plan& plan) {
     out << fmt::format("The plan is too large to preview, so these are the checks of {} hosts.\n",
                        plan.checked_hosts);
   write_planned_checks(out, plan.checks);
-  write_not_checked(out, "Will not be checked", plan.not_checked);
+  write_planned_omissions(out, plan.not_checked);
   const Findings notes = findings_on(plan.notes, 0);
   write_findings(out, Run{.inventory = plan.inventory}, notes);
   if (!notes.empty()) out << '\n';

@@ -71,6 +71,12 @@ std::vector<std::string> fold_metrics(const std::vector<std::string>& items) {
   return folded;
 }
 
+std::vector<Omission> folded_by_reason(const std::vector<NotChecked>& not_checked) {
+  std::vector<Omission> omissions = by_reason(not_checked);
+  for (Omission& omission : omissions) omission.items = fold_metrics(omission.items);
+  return omissions;
+}
+
 void write_omissions(std::ostream& out, const std::vector<Omission>& omissions) {
   for (std::size_t at = 0; at < std::min(omissions.size(), most_rows); ++at)
     write_wrapped(out, omissions[at].reason, omissions[at].items);
@@ -160,19 +166,24 @@ void write_planned_checks(std::ostream& out, const std::vector<Check>& checks) {
   out << '\n';
 }
 
-void write_not_checked(std::ostream& out, std::string_view title,
-                       const std::vector<NotChecked>& not_checked) {
+void write_planned_omissions(std::ostream& out, const std::vector<NotChecked>& not_checked) {
   if (not_checked.empty()) return;
-  out << title << '\n';
+  out << "Will not be checked\n";
   write_omissions(out, by_reason(not_checked));
+  out << '\n';
+}
+
+void write_not_checked(std::ostream& out, const std::vector<NotChecked>& not_checked) {
+  if (not_checked.empty()) return;
+  out << "Not checked\n";
+  write_omissions(out, folded_by_reason(not_checked));
   out << '\n';
 }
 
 void write_brief_not_checked(std::ostream& out, const std::vector<NotChecked>& not_checked) {
   if (not_checked.empty()) return;
   constexpr std::size_t most_lines = 16;
-  std::vector<Omission> omissions = by_reason(not_checked);
-  for (Omission& omission : omissions) omission.items = fold_metrics(omission.items);
+  const std::vector<Omission> omissions = folded_by_reason(not_checked);
   std::ostringstream whole;
   write_omissions(whole, omissions);
   out << "Not checked\n";

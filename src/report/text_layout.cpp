@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/text.hpp"
+#include "core/units.hpp"
 
 namespace shakedown::report {
 
@@ -19,6 +21,11 @@ std::size_t lines_in(const std::string& text) {
 
 std::string padding(const std::string& text, std::size_t width) {
   return std::string(width - std::min(width, width_of(text)), ' ');
+}
+
+std::string format_figure(double value) {
+  const bool is_whole = value == std::round(value) && std::abs(value) < 1e9;
+  return is_whole ? fmt::format("{:.0f}", value) : format_value(value);
 }
 
 void write_columns(std::ostream& out, std::vector<std::vector<std::string>> rows,

@@ -15,6 +15,9 @@ std::size_t lines_in(const std::string& text);
 // The spaces that bring `text` to `width`.
 std::string padding(const std::string& text, std::size_t width);
 
+// As format_value, but a count such as 132 has no decimals.
+std::string format_figure(double value);
+
 // Indented rows, with a letter in `alignment` for each column: 'l' for left and 'r' for right.
 void write_columns(std::ostream& out, std::vector<std::vector<std::string>> rows, std::string_view alignment);
 // "heading: a, b, c", indented, and wrapped between the items.

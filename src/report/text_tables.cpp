@@ -44,7 +44,7 @@ struct Entry {
   std::string text() const {
     if (values.empty()) return failed ? "FAILED" : missing ? "not run" : "n/a";
     const char* mark = failed || missing ? "*" : "";
-    if (slowest.empty()) return format_value(median(values)) + mark;
+    if (slowest.empty()) return format_figure(median(values)) + mark;
     return fmt::format("{}{} on {}", format_value(std::ranges::min(values)), mark, printable(slowest));
   }
 };

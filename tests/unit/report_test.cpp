@@ -162,9 +162,12 @@ TEST(Checks, WhatWasNotCheckedIsGroupedByReasonAndWrapped) {
   for (int metric = 0; metric < 40; ++metric)
     judged.judgement.not_checked.push_back({"arrays/" + std::to_string(metric), "no peers"});
   EXPECT_EQ(lines_with(as("text", judged), "no peers"), Lines{"no peers: 40 kinds of arrays test"});
+  for (int check = 0; check < 40; ++check)
+    judged.judgement.not_checked.push_back({"counter " + std::to_string(check), "unreadable"});
   const std::string text = as_text_of_one_host(judged);
-  EXPECT_EQ(lines_with(text, "arrays/39").size(), 1U);
-  for (const std::string& line : lines_with(text, "arrays/")) EXPECT_LE(line.size(), page_width);
+  EXPECT_EQ(lines_with(text, "no peers"), Lines{"no peers: 40 kinds of arrays test"});
+  EXPECT_EQ(lines_with(text, "counter 39").size(), 1U);
+  for (const std::string& line : lines_with(text, "counter ")) EXPECT_LE(line.size(), page_width);
 }
 
 TEST(Checks, TheVerdictSaysWhyARunIsIncompleteThoughEveryHostPasses) {

@@ -165,6 +165,12 @@ TEST(Terminal, DrainGivesAllOfAHostsFaultsInOneCommand) {
     EXPECT_TRUE(has(last_line_of(drain), fault));
 }
 
+TEST(OneHost, ShowsCountsWithoutDecimalsAndCountsASuitesUncheckedMetrics) {
+  const std::string text = text_of(Judged{Fleet{1, 1, {"screen", "events"}}});
+  EXPECT_TRUE(has(text, " 132\n"));
+  EXPECT_TRUE(has(text, "14 kinds of events test"));
+}
+
 TEST(Advice, ASlowHostLinkOfAVirtualMachineMayBeANeighboursLoadAndStillFails) {
   Fleet fleet = with_a_slow_host_link();
   EXPECT_FALSE(Judged{fleet}.says("neighbour's load"));
