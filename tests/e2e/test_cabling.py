@@ -83,6 +83,7 @@ def test_a_run_goes_on_without_the_file_of_its_fabric(tmp_path):
     assert (run.code, [finding["component"]["name"] for finding in run.findings("fail")]) == (1, ["leaf1_0"])
 
 
+@pytest.mark.timed
 def test_a_dump_of_10000_adapters_takes_at_most_two_seconds(tmp_path):
     dump = write_dump(tmp_path, hosts=1250, per_leaf=50, rails=8, spines=50, without=["leaf9_3"])
     before = os.times()
