@@ -74,18 +74,28 @@ def cupy_us(operation: str, rows: int, columns: int) -> float | None:
 
 def torch_tflop_per_s(precision: str, n: int) -> float:
     torch = importlib.import_module("torch")
-    types = {"fp64": torch.float64, "fp16": torch.float16, "bf16": torch.bfloat16, "fp8": torch.float8_e4m3fn}
+    factor_type, product_type = {
+        "fp64": (torch.float64, torch.float64),
+        "fp32": (torch.float32, torch.float32),
+        "tf32": (torch.float32, torch.float32),
+        "fp16": (torch.float16, torch.float16),
+        "bf16": (torch.bfloat16, torch.bfloat16),
+        "fp8": (torch.float8_e4m3fn, torch.bfloat16),
+        "int8": (torch.int8, torch.int32),
+    }[precision]
     torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
+    largest = 127 if precision == "int8" else 1
     a, b = (
-        (2 * torch.rand(n, n, device="cuda", dtype=torch.float64) - 1).to(types.get(precision, torch.float32))
-        for _ in range(2)
+        (largest * (2 * torch.rand(n, n, device="cuda", dtype=torch.float64) - 1)).to(factor_type) for _ in range(2)
     )
-    c = torch.empty(n, n, device="cuda", dtype=torch.bfloat16 if precision == "fp8" else a.dtype)
+    c = torch.empty(n, n, device="cuda", dtype=product_type)
     scale = torch.ones((), device="cuda")
 
     def multiply() -> None:
         if precision == "fp8":
             torch._scaled_mm(a, b.t(), scale, scale, out_dtype=c.dtype, out=c)
+        elif precision == "int8":
+            torch._int_mm(a, b.t(), out=c)
         else:
             torch.mm(a, b, out=c)
 
@@ -96,7 +106,7 @@ def torch_tflop_per_s(precision: str, n: int) -> float:
     def once() -> float:
         # The pass over the output outlasts the launch, so that stays out of the time, as behind a gate.
         c.copy_(first)
-        c.fill_(float("nan"))
+        c.fill_(-1 if precision == "int8" else float("nan"))
         start.record()
         multiply()
         end.record()
