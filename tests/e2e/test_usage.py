@@ -241,7 +241,7 @@ def test_quickstart_never_runs_host_only_beside_a_gpu(tmp_path):
     assert "no CUDA Toolkit" in done.stderr and "cuda-downloads" in done.stderr
 
 
-def test_a_stored_run_of_journal_version_1_still_opens_whole():
+def test_the_stored_run_of_a_real_h100_opens_whole():
     stored = strict_json((ROOT / "results/h100/report.json").read_text())
     report = strict_json(shakedown("report", ROOT / "results/h100", "--expect", "hgx-h100", "--format", "json").stdout)
     assert stored["results"]
