@@ -121,6 +121,8 @@ def test_a_disk_that_fills_is_no_pass_and_the_summary_keeps_the_results(tmp_path
     assert shakedown("report", tmp_path / "out").returncode == 3
 
 
+# The run must end before its first interim report, which would not fit either.
+@pytest.mark.timed
 def test_a_disk_that_fills_with_the_reports_leaves_one_verdict_and_report_mends_it(tmp_path):
     environment = write_scenario(tmp_path, gpus=4)
     whole = simulate(tmp_path / "whole", "--suite", "copy", gpus=4).directory
