@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "judge/faults.hpp"
 #include "judge/so_far.hpp"
+#include "model/is_soak.hpp"
 #include "model/suspects.hpp"
 #include "report/parts.hpp"
 
@@ -34,7 +35,7 @@ std::string place_of_fault(const Inventory& inventory, const Task& task,
 }  // namespace
 
 std::string LiveFindings::news_in(const Run& run, std::size_t task, const Result& result) {
-  if (run.tasks[task].test->duration > Seconds{0}) return news_in_soak(run, task, result);
+  if (is_soak(*run.tasks[task].test)) return news_in_soak(run, task, result);
   return result.fault ? news_of_fault(run, run.tasks[task], result) : "";
 }
 

@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "judge/placing.hpp"
 #include "model/gpu_ends.hpp"
+#include "model/is_soak.hpp"
 #include "model/nvlink_domains.hpp"
 #include "model/route.hpp"
 #include "model/suspects.hpp"
@@ -226,7 +227,7 @@ class Tracer {
   // A soak names host memory only if the GPU's own products and memory were right, so the GPU is no likelier.
   void keep_host_memory_in_doubt(Blame& blame, const Tasks& tasks) const {
     for (const std::size_t task : tasks) {
-      if (run_.tasks[task].test->duration == Seconds{0}) return;
+      if (!is_soak(*run_.tasks[task].test)) return;
     }
     std::vector<Component> suspects = suspects_of(run_.tasks[tasks.front()], run_.results[tasks.front()]);
     if (std::ranges::any_of(suspects, is_host_memory)) blame = {Shape::undecided, std::move(suspects)};

@@ -7,6 +7,7 @@
 
 #include "core/text.hpp"
 #include "judge/cabling.hpp"
+#include "model/is_soak.hpp"
 #include "model/metric_names.hpp"
 #include "model/screen_readings.hpp"
 
@@ -154,7 +155,7 @@ void list_metrics(const Run& run, const Standards& standards, std::vector<NotChe
   };
   for (const Test* test : distinct_tests(run, is_unjudged)) {
     // A soak is judged by its series.
-    if (test->duration > Seconds{0}) continue;
+    if (is_soak(*test)) continue;
     if (test->tolerance != Tolerance::unjudged) {
       list(test->metric, "it ran without some of its members");
     } else if (judged.contains(test->metric)) {

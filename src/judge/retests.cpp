@@ -7,6 +7,7 @@
 #include "core/pairing.hpp"
 #include "judge/crowds.hpp"
 #include "model/gpu_ends.hpp"
+#include "model/is_soak.hpp"
 #include "model/lost_hosts.hpp"
 
 namespace shakedown::judge {
@@ -155,8 +156,7 @@ class RetestPlanner {
   void bisect(std::size_t failed) {
     const Task& task = run_.tasks[failed];
     const std::vector<int>& gpus = task.test->gpus;
-    const bool is_collective =
-        task.test->execution == Execution::worker_per_gpu && task.test->duration == Seconds{0};
+    const bool is_collective = task.test->execution == Execution::worker_per_gpu && !is_soak(*task.test);
     if (!is_collective || task.hosts.size() > 1 || gpus.size() <= 2 || retested_.contains(failed)) return;
     for (const Pairs& round : pair_rounds(gpus.size(), 3)) {
       Step step;

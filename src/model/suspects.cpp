@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/gpu_ends.hpp"
+#include "model/is_soak.hpp"
 #include "model/nic_ends.hpp"
 #include "model/route.hpp"
 #include "model/typed_readings.hpp"
@@ -43,7 +44,7 @@ std::vector<Component> suspects_of(const Task& task, const Result& result) {
   if (is_between_trays(task) && result.suspects.size() != 1) return gpu_ends(task);
   // Every member adds to a collective's data, so whoever saw it wrong is no likelier than the rest.
   const bool names_a_witness = result.fault == Kind::corrupt && result.suspects.size() == 1 &&
-                               test.execution == Execution::worker_per_gpu && test.duration == Seconds{0};
+                               test.execution == Execution::worker_per_gpu && !is_soak(test);
   if (result.suspects.empty() || names_a_witness) return members_of(task);
   std::vector<Component> suspects;
   suspects.reserve(result.suspects.size());

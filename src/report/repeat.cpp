@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/text.hpp"
+#include "model/is_soak.hpp"
 #include "model/origins.hpp"
 
 namespace shakedown::report {
@@ -113,10 +114,9 @@ std::optional<Repeat> repeat_of(const Run& run, const Finding& finding) {
   const Task& task = first.test->name == seen.test->name ? seen : first;
   const Test& test = *task.test;
 
-  const bool is_soak = test.duration > Seconds{0};
   // What lies between hosts shows only beside the rest, and so does the load of a soak on the network.
   const bool takes_all = finding.component || task.hosts.size() > most_listed_hosts ||
-                         (is_soak && !test.nics.empty()) || test.suite == "uplinks";
+                         (is_soak(test) && !test.nics.empty()) || test.suite == "uplinks";
   Words hosts;
   for (std::size_t at = 0; !takes_all && at < task.hosts.size(); ++at)
     hosts.push_back(run.inventory.hosts[task.hosts[at]].name);
@@ -125,7 +125,7 @@ std::optional<Repeat> repeat_of(const Run& run, const Finding& finding) {
                 : hosts.size() == 1 ? Words{"shakedown", "run"}
                                     : Words{"shakedown-mpirun", "--host", join(hosts, ",")};
   words.insert(words.end(), {"--suite", test.suite});
-  if (!is_soak)
+  if (!is_soak(test))
     words.insert(words.end(), {"--filter", filter_for(takes_all ? test.name : name_by_themselves(task))});
   for (const auto& [flag, value] : settings_of(run, quoted)) {
     if (flag == "--fabric" && !takes_all) continue;

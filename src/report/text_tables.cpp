@@ -11,6 +11,7 @@
 
 #include "core/statistics.hpp"
 #include "core/text.hpp"
+#include "model/is_soak.hpp"
 #include "report/text_layout.hpp"
 
 namespace shakedown::report {
@@ -123,8 +124,7 @@ std::deque<Table> collect(const Run& run, std::size_t host) {
     }
     const Result& result = run.results[index];
     if (result.status == Status::measured) {
-      if (test.duration > Seconds{0} &&
-          (entry->values.empty() || result.value < std::ranges::min(entry->values)))
+      if (is_soak(test) && (entry->values.empty() || result.value < std::ranges::min(entry->values)))
         entry->slowest = slowest_part(run.inventory.hosts[task.hosts.front()], result);
       entry->values.push_back(result.value);
     }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "model/gpu_ends.hpp"
+#include "model/is_soak.hpp"
 #include "model/nic_ends.hpp"
 #include "run/messages.hpp"
 
@@ -114,7 +115,7 @@ class Assigner {
     const auto& members = assignment_.members;
     const bool too_few =
         members.empty() || (spans_hosts_ && members.front().host == members.back().host) ||
-        (test_.execution == Execution::worker_per_gpu && test_.duration == Seconds{0} && members.size() < 2);
+        (test_.execution == Execution::worker_per_gpu && !is_soak(test_) && members.size() < 2);
     if (!assignment_.left_out.empty() && (!test_.elastic || too_few))
       assignment_.skip = Skip{.reason = first_reason_};
     return std::move(assignment_);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "model/is_soak.hpp"
 #include "run/busy_gpus.hpp"
 #include "run/carried_counters.hpp"
 #include "run/setup_notes.hpp"
@@ -26,7 +27,7 @@ std::string worker_in(const Report& report) {
 }
 
 // A long load on a host's NICs is there to accompany the one on its GPUs, and ends with it.
-bool leads_long_loads(const Test& test) { return test.duration > Seconds{0} && test.nics.empty(); }
+bool leads_long_loads(const Test& test) { return is_soak(test) && test.nics.empty(); }
 const Skip leader_ended{.reason = "the load on this host's GPUs ended early"};
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/is_soak.hpp"
 #include "model/suspects.hpp"
 
 namespace shakedown::run {
@@ -96,8 +97,7 @@ std::string Quarantine::reason_to_exclude(const Suspect& suspect, const Test& te
   if (spoiler != spoils_other_hosts_.end() && test.elastic && test.resource == Resource::network)
     return spoiler->second;
   const auto found = spoils_collectives_.find(suspect);
-  return found != spoils_collectives_.end() && test.elastic && test.duration == Seconds{0} ? found->second
-                                                                                           : "";
+  return found != spoils_collectives_.end() && test.elastic && !is_soak(test) ? found->second : "";
 }
 
 }  // namespace shakedown::run

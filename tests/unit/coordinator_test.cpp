@@ -130,7 +130,8 @@ class Job {
 
 const Test copy{.name = "copy", .gpus = {0}};
 const Test rail{.name = "rail", .execution = Execution::worker_per_gpu, .gpus = {0}};
-const Test soak{.name = "soak",
+const Test soak{.suite = "soak",
+                .name = "soak",
                 .execution = Execution::worker_per_gpu,
                 .gpus = {0, 1},
                 .elastic = true,
@@ -260,6 +261,21 @@ TEST(Coordinator, AStopKeepsTheLatestCheckpointsAndBelievesNoLaterFailure) {
   ASSERT_TRUE(job.ended && !job.ended->has_silent_ranks);
   EXPECT_TRUE(job.result(task).is_checkpoint && !job.result(task).fault && job.lost().empty());
   EXPECT_EQ(job.result(task).details.parse()["members"][1]["rounds"], 7);
+}
+
+TEST(Coordinator, ALongTestThatIsNoSoakDoesNotEndTheOthersOfItsHost) {
+  Job job{1};
+  const auto long_test_on = [&](int gpu) {
+    return job.plan({.suite = "arrays", .name = "long", .gpus = {gpu}, .duration = Seconds{10}}, {0});
+  };
+  const std::size_t first = long_test_on(0);
+  const std::size_t second = long_test_on(1);
+  job.begin_step({first, second});
+  job.hear(0, Done{job.orders[0].second.worker, {.result = {.reason = "its cores are busy"}}, first});
+  job.wait(Seconds{1});
+  job.hear(0, Done{job.orders[1].second.worker, measured(), second});
+  job.wait(Seconds{1});
+  EXPECT_EQ(job.result(second).status, Status::measured);
 }
 
 TEST(Coordinator, CheckpointsRenewTheDeadline) {

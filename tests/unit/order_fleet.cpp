@@ -131,7 +131,7 @@ Run Fleet::to_run(const std::string& order) const {
       soaked.push_back(details);
     }
     if (!soaked.empty())
-      add_task(built, at, {.name = "soak", .duration = soak_time, .metric = "soak"}, 700,
+      add_task(built, at, {.suite = "soak", .name = "soak", .duration = soak_time, .metric = "soak"}, 700,
                {{"members", soaked}});
     Json ports;
     for (Nic& nic : host.nics) {

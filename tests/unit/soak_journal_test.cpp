@@ -31,8 +31,9 @@ class SoakTask {
  public:
   SoakTask(ComponentKind kind, int members, Seconds duration) : kind_{kind} {
     const bool is_gpu = kind == ComponentKind::gpu;
-    active_.task = {
-        std::make_shared<const shakedown::Test>(shakedown::Test{.name = "soak", .duration = duration}), {0}};
+    active_.task = {std::make_shared<const shakedown::Test>(
+                        shakedown::Test{.suite = "soak", .name = "soak", .duration = duration}),
+                    {0}};
     active_.members.resize(static_cast<std::size_t>(members));
     for (int index = 0; index < members; ++index)
       records_.emplace_back(Component{.kind = kind, .index = index}, duration, JsonText{});

@@ -103,6 +103,16 @@ TEST(Terminal, OneHostHasItsTablesAndItsOwnVerdict) {
   EXPECT_TRUE(has(text_of(Judged{Fleet{1, 2, {"copy"}}}), "CPU to GPU, DMA (GB/s)"));
 }
 
+TEST(Terminal, ALongSvdIsNotShownAsASoak) {
+  Fleet fleet{1, 1, {"arrays"}, "SVD"};
+  fleet.options.profile = Profile::full;
+  const Judged judged{fleet};
+  EXPECT_FALSE(has(text_of(judged), " on node1"));
+  EXPECT_TRUE(std::ranges::any_of(judged.judgement.not_checked, [](const NotChecked& item) {
+    return item.what.starts_with("arrays/SVD/20000x1000/");
+  }));
+}
+
 TEST(Terminal, AFindingIdentifiesItsPart) {
   Judged judged{with_a_slow_host_link()};
   Host& host = judged.run.inventory.hosts[1];
