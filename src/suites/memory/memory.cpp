@@ -255,7 +255,7 @@ Measurement measure(TaskContext& context) {
   if (const double wait = bench->take_core_wait(); wait >= least_core_wait) details[core_wait_key] = wait;
   return {.value = is_latency ? median(samples).count() * 1e9 : gb_per_s(bytes, median(samples)),
           .samples = samples,
-          .details = std::move(details)};
+          .details = details};
 }
 
 }  // namespace
